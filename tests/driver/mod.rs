@@ -21,15 +21,13 @@ pub const DEVICE_NAME: &str = "streamplan test driver";
 
 /// The folder of `libcuda.so`, built on first use.
 pub fn folder() -> &'static Path {
-    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| folder_with(&[]));
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(build);
     &FOLDER
 }
 
-/// The folder of a driver that also knows these `.cu` files from outside the repository.
-pub fn folder_with(sources: &[&Path]) -> PathBuf {
+fn build() -> PathBuf {
     let built = Command::new("bash")
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/driver/build"))
-        .args(sources)
         .env("CARGO_TARGET_TMPDIR", env!("CARGO_TARGET_TMPDIR"))
         .output()
         .expect("bash runs");
@@ -153,11 +151,6 @@ impl Session {
     /// Runs all pending work.
     pub fn finish(&self) -> &Self {
         self.command("finish")
-    }
-
-    /// Makes the kernels of a `.cu` file from outside the repository known.
-    pub fn add_kernels(&self, source: &Path) -> &Self {
-        self.command(&format!("kernels {}", folder_with(&[source]).display()))
     }
 
     pub fn report(&self) -> Report {

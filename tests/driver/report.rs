@@ -10,6 +10,10 @@ pub struct Report {
     pub calls: BTreeMap<String, u64>,
     pub live: Live,
     pub peak_device_bytes: usize,
+    /// PTX instructions that kernels have executed, summed over their threads.
+    pub instructions: u64,
+    /// The same, summed over warps. A warp whose threads part ways issues both paths.
+    pub warp_instructions: u64,
     /// How many threads are inside a call that waits for the device.
     pub waiting_threads: usize,
     /// Each misuse of CUDA, and each fault that was not injected.
@@ -40,7 +44,8 @@ pub struct Entry {
     pub name: String,
     /// Bytes, or a kernel's threads.
     pub size: usize,
-    /// In order of creation; `None` for a default stream. A replayed node has that of its capture.
+    /// In order of creation; `None` for a default stream. A replayed node has that of its capture,
+    /// or `None` if it was added by hand.
     pub stream: Option<usize>,
     pub issued: u64,
     /// `None` while it is pending, or if a fault came first.

@@ -133,6 +133,61 @@ fn only_a_global_capture_binds_other_threads() {
 }
 
 #[test]
+fn no_mode_lets_another_thread_synchronize_the_context() {
+    let modes = [
+        CU_STREAM_CAPTURE_MODE_GLOBAL,
+        CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+        CU_STREAM_CAPTURE_MODE_RELAXED,
+    ];
+    for mode in modes {
+        let gpu = Gpu::new(0);
+        let (stream, context) = (stream(), gpu.context as usize);
+        ok!(cuStreamBeginCapture_v2(stream, mode));
+        let other = thread::spawn(move || {
+            ok!(cuCtxSetCurrent(context as _));
+            ok!(cuThreadExchangeStreamCaptureMode(&mut { CU_STREAM_CAPTURE_MODE_RELAXED }));
+            cu!(cuCtxSynchronize())
+        });
+        gpu.refused(other.join().unwrap(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "is capturing");
+        assert_eq!(end(stream), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    }
+}
+
+#[test]
+fn a_graph_built_by_hand_keeps_its_edges_and_no_other_order() {
+    let run = |seed, edges: usize| {
+        let gpu = Gpu::new(seed);
+        let (graph, word) = (made!(cuGraphCreate(0)), words(1));
+        let add = |mut value: u64, after: &[sys::CUgraphNode]| {
+            let mut address = word;
+            let mut values = [(&raw mut address).cast(), (&raw mut value).cast()];
+            let call = sys::CUDA_KERNEL_NODE_PARAMS {
+                func: gpu.function("model_set"),
+                gridDimX: 1,
+                gridDimY: 1,
+                gridDimZ: 1,
+                blockDimX: 1,
+                blockDimY: 1,
+                blockDimZ: 1,
+                sharedMemBytes: 0,
+                kernelParams: values.as_mut_ptr(),
+                extra: null_mut(),
+                kern: null_mut(),
+                ctx: null_mut(),
+            };
+            made!(cuGraphAddKernelNode_v2(graph, after.as_ptr(), after.len(), &call))
+        };
+        let first = add(1, &[]);
+        add(2, &[first][..edges]);
+        let executable = made!(cuGraphInstantiateWithFlags(graph, 0));
+        ok!(cuGraphLaunch(executable, stream()));
+        read(word, 1)[0]
+    };
+    assert!((0..20).all(|seed| run(seed, 1) == 2));
+    assert!((0..20).any(|seed| run(seed, 0) == 1));
+}
+
+#[test]
 fn a_graph_keeps_no_memory_alive() {
     let gpu = Gpu::new(0);
     let (stream, word) = (stream(), words(1));

@@ -39,12 +39,12 @@ fn a_device_fault_comes_late_and_stays() {
 fn a_wrong_kernel_faults_and_the_next_one_runs() {
     let (address, misaligned) = (CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_MISALIGNED_ADDRESS);
     for (kernel, threads, argument, code, message) in [
-        ("model_poke", 1, 10, address, "just outside an allocation of 40 bytes"),
-        ("model_poke", 1, -1, address, "just outside"),
+        ("model_poke", 1, 10, address, "wrote at offset 40 of an allocation of 40 bytes"),
+        ("model_poke", 1, -1, address, "at offset -4 of an allocation"),
         ("model_poke", 1, 64, address, "at offset 256 of an allocation of 40 bytes"),
-        ("model_wide_poke", 1, 1, misaligned, "misaligned access at tests/driver_model/kernels.cu"),
-        ("model_unwritten_shared", 3, 1, address, "indexed outside an array"),
-        ("model_reverse", 2, 1, address, "past its dynamic shared memory"),
+        ("model_wide_poke", 1, 1, misaligned, "misaligned access of 16 bytes; at line"),
+        ("model_unwritten_shared", 3, 1, address, "offset 8 of 8 bytes of static shared"),
+        ("model_reverse", 2, 1, address, "of 0 bytes of dynamic shared memory"),
         ("model_deadlock", 2, 0, CUDA_ERROR_LAUNCH_TIMEOUT, "wait for each other"),
     ] {
         let gpu = Gpu::new(0);

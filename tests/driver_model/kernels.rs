@@ -1,4 +1,4 @@
-//! Running `.cu` sources, and the limits of a launch.
+//! Running kernels, and the limits of a launch.
 
 use std::ptr::null_mut;
 
@@ -97,53 +97,4 @@ fn launch_limits_are_enforced() {
     ok!(cuFuncSetAttribute(set, attribute, 100_000));
     run(&gpu, "model_set", [1; 3], [1; 3], 100_000, &values);
     assert_eq!(read(values[0], 1), [0]);
-}
-
-#[test]
-fn ptx_must_match_a_source() {
-    let gpu = Gpu::new(0);
-    let get = |ptx: &str, name: &std::ffi::CStr| {
-        let module = load(ptx);
-        cu!(cuModuleGetFunction(&mut null_mut(), module, name.as_ptr()))
-    };
-    let wider = PTX.replace(".u32 model_set_param_1", ".u64 model_set_param_1");
-    gpu.refused(get(&wider, c"model_set"), CUDA_ERROR_NO_BINARY_FOR_GPU, "differ in size");
-    let renamed = PTX.replace("model_set", "model_other");
-    gpu.refused(get(&renamed, c"model_other"), CUDA_ERROR_NO_BINARY_FOR_GPU, "no .cu file");
-    assert_eq!(get(PTX, c"absent"), CUDA_ERROR_NOT_FOUND);
-    let loaded = cu!(cuModuleLoadData(&mut null_mut(), c"text".as_ptr().cast()));
-    assert_eq!(loaded, CUDA_ERROR_INVALID_IMAGE);
-}
-
-#[test]
-fn a_source_from_outside_the_repository_runs() {
-    let folder = tempfile::Builder::new().prefix("my kernels").tempdir().unwrap();
-    let source = folder.path().join("mine.cu");
-    let text = "template <int N> __global__ void unused(int* x) { *x = N; }\n\
-                extern \"C\" {\n__global__ void model_outside(int* x) { *x = max(3, 4); }\n}";
-    std::fs::write(&source, text).unwrap();
-    let mut gpu = Gpu::new(0);
-    gpu.session.add_kernels(&source);
-    gpu.module = load(".version 8.0 .entry model_outside(.param .u64 x) {}");
-    let word = words(1);
-    run(&gpu, "model_outside", [1; 3], [1; 3], 0, &[word]);
-    assert_eq!(read(word, 1), [4]);
-}
-
-#[test]
-fn every_built_in_kernel_has_a_counterpart() {
-    let mut gpu = Gpu::new(0);
-    let mut found = 0;
-    for file in walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src")) {
-        let path = file.unwrap().into_path();
-        if path.extension().is_some_and(|extension| extension == "ptx") {
-            let ptx = std::fs::read_to_string(path).unwrap();
-            gpu.module = load(&ptx);
-            for entry in ptx.split(".entry ").skip(1) {
-                gpu.function(entry.split('(').next().unwrap());
-                found += 1;
-            }
-        }
-    }
-    assert!(found > 0);
 }

@@ -11,5 +11,6 @@ mod kernels;
 mod memory;
 mod order;
 mod process;
+mod ptx;
 mod raw;
 mod safe_api;

@@ -72,7 +72,7 @@ fn a_kernel_may_not_be_given_pageable_memory() {
     let mut word = 0u32;
     let gpu = Gpu::new(0);
     gpu.set(stream(), (&raw mut word) as u64, 1);
-    gpu.refused(cu!(cuCtxSynchronize()), CUDA_SUCCESS, "given pageable host memory");
+    gpu.refused(cu!(cuCtxSynchronize()), CUDA_ERROR_ILLEGAL_ADDRESS, "wrote pageable host memory");
 }
 
 #[test]

@@ -1,7 +1,6 @@
 // How tests steer the driver: commands, through one entry point or the environment.
 // docs/testing.md lists them.
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -16,13 +15,6 @@ static std::string& report_path = *new std::string;
 void note_violation(const std::string& text) {
     state.violations.push_back(text);
     if (!in_session) fprintf(stderr, "test driver: %s\n", text.c_str());
-}
-
-static void load_own_kernel_files() {
-    Dl_info own;
-    dladdr(reinterpret_cast<void*>(load_own_kernel_files), &own);
-    std::string path = own.dli_fname;
-    load_kernel_files(path.find('/') == path.npos ? "." : path.substr(0, path.rfind('/')));
 }
 
 static void reset() {
@@ -41,7 +33,6 @@ static void reset() {
     state = State{};
     latest_handle_before_reset = latest_handle;
     in_session = state.logging = true;
-    load_own_kernel_files();
 }
 
 static bool apply(std::string_view command) {
@@ -57,6 +48,8 @@ static bool apply(std::string_view command) {
     if (verb == "seed" && numeric) state.seed = number, state.random = 0;
     else if (verb == "starve" && numeric) state.starved = number;
     else if (verb == "devices" && numeric) state.devices = number;
+    else if (verb == "capability" && numeric) state.capability = number;
+    else if (verb == "version" && numeric) state.version = number;
     else if (verb == "memory" && numeric) state.device_bytes = number;
     else if (verb == "pinned" && numeric) state.pinned_bytes = number;
     else if (verb == "fail" && sscanf(rest.c_str(), "%63s %lu %d", call, &number, &code) == 3 &&
@@ -68,7 +61,6 @@ static bool apply(std::string_view command) {
     else if (verb == "finish") run_until([] { return state.pending == 0; });
     else if (verb == "mark")
         ++state.ticks, state.log.push_back({"mark", rest, 0, -1, state.ticks, state.ticks});
-    else if (verb == "kernels") load_kernel_files(rest);
     else if (verb == "report-to") report_path = rest, state.logging = true;
     else if (verb == "forgive") state.violations.clear();
     else if (verb == "uninitialize") initialized = false;
@@ -93,8 +85,7 @@ static void at_exit() {
 void apply_environment() {
     static bool applied = false;
     if (std::exchange(applied, true)) return;
-    load_own_kernel_files();
-    catch_signals();
+    explain_host_crashes();
     atexit(at_exit);
     const char* variable = getenv("STREAMPLAN_TEST_DRIVER");
     for (const char* at = variable ? variable : ""; *(at += strspn(at, "; "));) {

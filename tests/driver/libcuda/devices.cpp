@@ -16,7 +16,7 @@ static int attribute(int which, int device) {
         case 6:
         case 7: return 65535;
         case 8: return 48 * 1024;  // Shared memory for a block, then with opt-in, then for an SM.
-        case 97: return test_driver::max_dynamic_shared;
+        case 97: return max_shared_bytes;
         case 81: return 228 * 1024;
         case 9:
         case 12:
@@ -30,7 +30,8 @@ static int attribute(int which, int device) {
         case 38: return 50 << 20;    // L2 cache.
         case 39: return 2048;        // Threads on an SM.
         case 40: return 3;           // Copy engines.
-        case 75: return 9;           // Compute capability.
+        case 75: return state.capability / 10;
+        case 76: return state.capability % 10;
         case 106:
             return 32;  // Blocks on an SM.
         // Overlap, mapped memory, concurrent kernels, unified addresses, priorities, managed
@@ -60,7 +61,7 @@ ENTRY(cuInit, (unsigned flags), {
     initialized = true;
 })
 
-ENTRY(cuDriverGetVersion, (int* version), { out(version) = 13000; })
+ENTRY(cuDriverGetVersion, (int* version), { out(version) = state.version; })
 ENTRY(cuDeviceGetCount, (int* count), { out(count) = state.devices; })
 ENTRY(cuDeviceGetUuid, (unsigned char* uuid, int device), { write_uuid(uuid, device); })
 ENTRY(cuDeviceGetUuid_v2, (unsigned char* uuid, int device), { write_uuid(uuid, device); })

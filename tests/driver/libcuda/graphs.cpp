@@ -1,4 +1,4 @@
-// Captured graphs and their launches. A replay keeps only the graph's edges, not its streams.
+// Graphs, captured or built by hand, and their launches. A replay keeps only the graph's edges, not its streams.
 
 #include "call.h"
 
@@ -10,9 +10,37 @@ static Ref<Stream> stream_for_graph(const Graph& graph, Handle handle) {
     return stream;
 }
 
+static Handle add_node(Handle handle, const Handle* after, size_t count, Task task) {
+    Ref<Graph> graph = find(state.graphs, handle);
+    require(after || count == 0, INVALID_VALUE, "the dependencies are missing");
+    std::vector<Node>& nodes = graph->nodes;
+    // The node has no stream, so it gets a speed of its own.
+    Node node{std::move(task), -2 - int(nodes.size()), {}, new_handle()};
+    for (size_t n = 0; n < count; ++n) {
+        auto found = std::ranges::lower_bound(nodes, after[n], {}, &Node::handle);
+        require(found != nodes.end() && found->handle == after[n], INVALID_VALUE,
+                "a dependency is not in the graph");
+        size_t earlier = found - nodes.begin();
+        require(!std::ranges::count(node.after, earlier), INVALID_VALUE,
+                "a dependency is given twice");
+        node.after.push_back(earlier);
+    }
+    return nodes.emplace_back(std::move(node)).handle;
+}
+
+ENTRY(cuGraphCreate, (Handle* graph, unsigned flags), {
+    require(flags == 0, INVALID_VALUE, "flags must be 0");
+    out(graph) = add(state.graphs, Graph{current_context()});
+})
+
+ENTRY(cuGraphAddKernelNode_v2,
+      (Handle* node, Handle graph, const Handle* after, size_t count, const KernelCall* kernel),
+      { out(node) = add_node(graph, after, count, kernel_task(out(kernel))); })
+
 ENTRY(cuGraphInstantiateWithFlags, (Handle* executable, Handle graph, unsigned long long), {
     Ref<Graph> source = find(state.graphs, graph);
     require_current(source->context);
+    refuse_unsafe_call();
     out(executable) = add(state.executables, *source);
 })
 

@@ -1,82 +1,89 @@
-// Checks a launch, and copies its parameters as the call returns.
+// Checks a launch, copies its parameters as the call returns, and has its PTX executed.
 
 #include "call.h"
 
-struct Parameters {
-    struct alignas(64) Line {
-        char bytes[64];
-    };
-    std::vector<std::vector<Line>> values;
-    std::vector<void*> pointers;
-};
-
-static Ref<Parameters> copy_parameters(const test_driver::NativeKernel& kernel, void** given) {
-    require(given || kernel.parameter_count == 0, INVALID_VALUE,
+static std::string copy_parameters(const ptx::Kernel& kernel, void** given) {
+    require(given || kernel.parameters.empty(), INVALID_VALUE,
             "the kernel's parameters are missing");
-    auto copied = std::make_shared<Parameters>();
-    for (unsigned n = 0; n < kernel.parameter_count; ++n) {
-        size_t size = kernel.parameter_sizes[n];
-        require(given[n], INVALID_VALUE, "a parameter is missing");
-        void* value = copied->values.emplace_back(size / sizeof(Parameters::Line) + 1).data();
-        copied->pointers.push_back(memcpy(value, given[n], size));
+    std::string copied;
+    for (const ptx::Parameter& parameter : kernel.parameters) {
+        require(*given, INVALID_VALUE, "a parameter is missing");
+        copied.resize(parameter.offset);
+        copied.append(static_cast<const char*>(*given++), parameter.bytes);
     }
     return copied;
 }
 
-// A kernel here could follow a pointer that a GPU cannot. Only the structs of built-in kernels are
-// searched, since those of others may have padding with anything in it.
-static void note_pageable_pointers(const Function& function, const Parameters& parameters) {
-    for (size_t n = 0; n < parameters.pointers.size(); ++n) {
-        size_t size = function.native->parameter_sizes[n];
-        if (size != sizeof(Address) && !function.file.name.starts_with("src.")) continue;
-        auto words = static_cast<const Address*>(parameters.pointers[n]);
-        if (std::any_of(words, words + size / sizeof(Address), is_pageable)) {
-            note_violation(std::string("kernel ") + function.native->name +
-                           " was given pageable host memory");
-        }
+static std::vector<ptx::Range> reachable_memory() {
+    std::vector<ptx::Range> ranges;
+    for (auto& [address, allocation] : state.allocations) {
+        if (allocation->usable) ranges.push_back({address, allocation->bytes});
     }
+    return ranges;
 }
 
-static bool within(uint3 size, uint3 limit) {
-    return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
+static std::string describe_address(Address address) {
+    Ref<Allocation> near = allocation_near(address);
+    if (!near) return is_pageable(address) ? "pageable host memory" : "unmapped memory";
+    const char* which = near->usable ? "an" : near->freed ? "a freed" : "a future";
+    return "at offset " + std::to_string(int64_t(address - near->start)) + " of " + which +
+           " allocation of " + std::to_string(near->bytes) + " bytes";
 }
 
-static size_t volume(uint3 size) { return size_t(size.x) * size.y * size.z; }
+static Failure device_fault(const ptx::Kernel& kernel, const ptx::Fault& fault) {
+    static const std::map<int, Result> codes = {{ptx::Fault::illegal_address, ILLEGAL_ADDRESS},
+                                                {ptx::Fault::misaligned, MISALIGNED_ADDRESS},
+                                                {ptx::Fault::trap, LAUNCH_FAILED},
+                                                {ptx::Fault::deadlock, LAUNCH_TIMEOUT}};
+    std::string text = "kernel " + kernel.name + " " + fault.what;
+    if (fault.address) text += " " + describe_address(*fault.address);
+    return {codes.at(fault.kind), text + "; at " + fault.place};
+}
 
-static void launch(Handle handle, uint3 grid, uint3 block, unsigned shared, Handle stream_handle,
-                   void** given) {
-    Ref<Stream> stream = stream_to_issue_on(stream_handle);
-    Ref<Function> function = find(state.functions, handle);
+static bool within(ptx::Size size, ptx::Size limit) {
+    return size[0] - 1 < limit[0] && size[1] - 1 < limit[1] && size[2] - 1 < limit[2];
+}
+
+static size_t volume(ptx::Size size) { return size_t(size[0]) * size[1] * size[2]; }
+
+Task kernel_task(const KernelCall& call) {
+    Ref<Function> function = find(state.functions, call.function);
     require_current(function->context);
-    require(within(grid, {INT32_MAX, 65535, 65535}), INVALID_VALUE,
+    if (call.extra) not_modelled();
+    const ptx::Kernel& kernel = *function->kernel;
+    require(within(call.grid, {INT32_MAX, 65535, 65535}), INVALID_VALUE,
             "the grid is empty or too large");
-    require(within(block, {1024, 1024, 64}) && volume(block) <= 1024, INVALID_VALUE,
+    require(within(call.block, {1024, 1024, 64}) && volume(call.block) <= 1024, INVALID_VALUE,
             "the block is empty or too large");
-    require(volume(block) <= function->max_threads, INVALID_VALUE,
+    require(volume(call.block) <= kernel.max_threads, INVALID_VALUE,
             "the block exceeds the kernel's launch bounds");
-    require(shared <= function->max_dynamic_shared, INVALID_VALUE,
+    require(call.shared <= function->max_dynamic_shared, INVALID_VALUE,
             "too much dynamic shared memory");
-    Ref<Parameters> parameters = copy_parameters(*function->native, given);
-    note_pageable_pointers(*function, *parameters);
-    auto run = [=] {
-        require(!function->module->unloaded, LAUNCH_FAILED,
-                "a graph ran a kernel of an unloaded module");
-        uint64_t seed = next_random();
-        {
+    auto run = [=, &kernel, parameters = copy_parameters(kernel, call.parameters)]() mutable {
+        Module& module = *function->module;
+        require(!module.unloaded, LAUNCH_FAILED, "a graph ran a kernel of an unloaded module");
+        ptx::Launch launch{kernel,     call.grid,        call.block,         call.shared,
+                           parameters, module.variables, reachable_memory(), next_random()};
+        ptx::Counts counts;
+        try {
             Unlocked unlocked;
-            run_grid(*function, grid, block, shared, parameters->pointers.data(), seed);
+            counts = ptx::run(launch);
+        } catch (const ptx::Fault& fault) {
+            throw device_fault(kernel, fault);
         }
-        check_guard_zones(function->native->name);
+        state.counts.instructions += counts.instructions;
+        state.counts.warp_instructions += counts.warp_instructions;
     };
-    submit(*stream, {"kernel", function->native->name, volume(grid) * volume(block), run});
+    return {"kernel", kernel.name, volume(call.grid) * volume(call.block), run};
 }
 
 ENTRY(cuLaunchKernel,
       (Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x, unsigned y,
-       unsigned z, unsigned shared, Handle stream, void** parameters, void** extra),
+       unsigned z, unsigned shared, Handle handle, void** parameters, void** extra),
       {
-          if (extra) not_modelled();
-          launch(function, {grid_x, grid_y, grid_z}, {x, y, z}, shared, stream, parameters);
+          Ref<Stream> stream = stream_to_issue_on(handle);
+          KernelCall call{function, {grid_x, grid_y, grid_z}, {x, y, z}, shared, parameters, extra};
+          submit(*stream, kernel_task(call));
       })
 
 ENTRY(cuLaunchCooperativeKernel, (), { not_modelled(); })

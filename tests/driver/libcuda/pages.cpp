@@ -1,6 +1,7 @@
-// The pages behind an allocation. It ends as near to an unmapped guard as its alignment allows,
-// and the few bytes between hold a pattern that is checked after each kernel.
+// The pages behind an allocation, between unmapped guards. An address in a guard is taken for a
+// stray access to that allocation.
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,7 +9,6 @@
 
 constexpr size_t allocation_alignment = 256;
 constexpr size_t guard_bytes = 1 << 20;
-constexpr unsigned char guard_pattern = 0xfd;
 // Freed addresses stay unmapped until this many more have been freed.
 constexpr size_t quarantine_length = 1024;
 constexpr size_t filler_bytes = 4 << 20;
@@ -17,7 +17,7 @@ static size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / 
 
 // The pages that can be touched.
 static size_t open_bytes(const Allocation& allocation) {
-    return round_up(allocation.bytes + allocation_alignment, sysconf(_SC_PAGESIZE));
+    return round_up(allocation.bytes, sysconf(_SC_PAGESIZE));
 }
 static char* open_end(const Allocation& allocation) {
     return reinterpret_cast<char*>(allocation.start) +
@@ -68,14 +68,12 @@ void map_pages(Allocation& allocation) {
 }
 
 void open_pages(Allocation& allocation) {
-    char *end = open_end(allocation), *start = reinterpret_cast<char*>(allocation.start);
+    char* end = open_end(allocation);
     for (char* at = open_start(allocation); at < end; at += filler_bytes) {
         void* mapped = mmap(at, std::min<size_t>(filler_bytes, end - at), PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, filler(), 0);
         require(mapped != MAP_FAILED, OUT_OF_MEMORY, "the test driver cannot map more memory");
     }
-    std::fill(open_start(allocation), start, guard_pattern);
-    std::fill(start + allocation.bytes, end, guard_pattern);
     if (allocation.on_device() && device_key() >= 0) {
         pkey_mprotect(open_start(allocation), open_bytes(allocation), PROT_READ | PROT_WRITE,
                       device_key());
@@ -100,21 +98,19 @@ void retire_pages(const Ref<Allocation>& allocation) {
     }
 }
 
-void check_guard_zones(const std::string& kernel) {
-    static const std::string& intact = *new std::string(allocation_alignment, guard_pattern);
-    for (auto& [address, allocation] : state.allocations) {
-        if (!allocation->usable || allocation->space == Space::registered) continue;
-        char *start = reinterpret_cast<char*>(address), *end = start + allocation->bytes;
-        size_t slack = open_end(*allocation) - end;
-        if (!memcmp(start - intact.size(), intact.data(), intact.size()) &&
-            !memcmp(end, intact.data(), slack))
-            continue;
-        memset(start - intact.size(), guard_pattern, intact.size());
-        memset(end, guard_pattern, slack);
-        throw Failure{ILLEGAL_ADDRESS, "kernel " + kernel +
-                                           " wrote just outside an allocation of " +
-                                           std::to_string(allocation->bytes) + " bytes"};
-    }
+void explain_host_crashes() {
+    static struct sigaction previous;
+    struct sigaction action = {};
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    action.sa_sigaction = [](int, siginfo_t* details, void*) {
+        if (details->si_code == SEGV_PKUERR) {
+            constexpr std::string_view text = "test driver: the host touched device memory\n";
+            [[maybe_unused]] auto written = write(STDERR_FILENO, text.data(), text.size());
+        }
+        // The instruction runs again, and meets the handler that was there.
+        sigaction(SIGSEGV, &previous, nullptr);
+    };
+    sigaction(SIGSEGV, &action, &previous);
 }
 
 // The allocation, live or lately freed, whose bytes or guards hold this address.

@@ -61,6 +61,8 @@ std::string report() {
         .field("calls", calls.object())
         .field("live", live.object())
         .field("peak_device_bytes", state.peak_device_bytes)
+        .field("instructions", state.counts.instructions)
+        .field("warp_instructions", state.counts.warp_instructions)
         .field("waiting_threads", state.waiting_threads)
         .field("violations", violations.list())
         .field("log", log.list())

@@ -13,8 +13,7 @@
 #include <thread>
 #include <vector>
 
-#include "../device/abi.h"
-#include "ptx.h"
+#include "../ptx/ptx.h"
 #include "results.h"
 
 // A number that is never used twice, so that a stale one is always noticed.
@@ -22,6 +21,8 @@ using Handle = uintptr_t;
 using Address = uintptr_t;
 template <typename T>
 using Ref = std::shared_ptr<T>;
+
+constexpr size_t max_shared_bytes = 227 * 1024;
 
 struct Stream;
 
@@ -63,6 +64,7 @@ struct Node {
     Task task;
     int stream;
     std::vector<size_t> after;
+    Handle handle = 0;  // Only if it was added by hand.
 };
 
 struct Graph {
@@ -114,25 +116,25 @@ struct Allocation {
 
 struct Module {
     Ref<Context> context;
-    std::vector<PtxEntry> entries;
+    const ptx::Module* code;
+    std::string variables;
     std::map<std::string, Handle> functions;
     bool unloaded = false;
-};
-
-// A `.cu` file as g++ compiled it.
-struct KernelFile {
-    std::string name;
-    void* handle;
-    test_driver::Library* library;
-    bool extra;  // Named by a test, and so preferred.
 };
 
 struct Function {
     Ref<Context> context;
     Ref<Module> module;
-    KernelFile file;
-    const test_driver::NativeKernel* native;
-    size_t max_threads, static_shared, max_dynamic_shared;
+    const ptx::Kernel* kernel;
+    size_t max_dynamic_shared;
+};
+
+// Laid out as CUDA_KERNEL_NODE_PARAMS begins.
+struct KernelCall {
+    Handle function;
+    ptx::Size grid, block;
+    unsigned shared;
+    void **parameters, **extra;
 };
 
 struct LogEntry {
@@ -154,11 +156,9 @@ struct State {
     uint64_t seed = 0, random = 0;
     int starved = INT32_MIN;
     bool eager = false, paused = false, logging = false;
-    int devices = 1;
+    int devices = 1, capability = 90, version = 13000;
     size_t device_bytes = size_t(16) << 30, pinned_bytes = size_t(16) << 30;
     std::vector<Injection> injections;
-    std::vector<KernelFile> kernel_files;
-    std::string kernel_errors;
 
     // Resources.
     std::map<Handle, Ref<Context>> contexts;
@@ -183,6 +183,7 @@ struct State {
     std::vector<std::string> violations;
     std::vector<LogEntry> log;
     uint64_t ticks = 0;
+    ptx::Counts counts;
     size_t peak_device_bytes = 0, waiting_threads = 0;
 };
 
@@ -275,20 +276,14 @@ void map_pages(Allocation& allocation);
 void open_pages(Allocation& allocation);
 void retire_pages(const Ref<Allocation>& allocation);
 void unmap_pages(const Allocation& allocation);
-void check_guard_zones(const std::string& kernel);
+void explain_host_crashes();
 Ref<Allocation> allocation_near(Address address);
 
 // memory.cpp
 size_t bytes_in_use(bool on_device, int device = -1);
 
-// kernel_files.cpp
-void load_kernel_files(const std::string& folder);
-Function find_function(const Ref<Module>& module, const std::string& name);
-
-// grid.cpp
-void catch_signals();
-void run_grid(const Function& function, uint3 grid, uint3 block, size_t shared,
-              void* const* parameters, uint64_t seed);
+// launch.cpp
+Task kernel_task(const KernelCall& call);
 
 // control.cpp
 void apply_environment();
