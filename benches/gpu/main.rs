@@ -5,6 +5,7 @@ mod affinity;
 mod bandwidth;
 mod blend;
 mod by_hand;
+mod kernel_cases;
 mod measure;
 mod overhead;
 mod pictures;

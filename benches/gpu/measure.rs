@@ -124,6 +124,7 @@ pub fn bytes_of(tensor: &Tensor) -> Outcome<Vec<u8>> {
     Ok(match tensor.dtype() {
         DType::F32 => bytemuck::pod_collect_to_vec(&tensor.to_vec::<f32>()?),
         DType::F16 => bytemuck::pod_collect_to_vec(&tensor.to_vec::<half::f16>()?),
+        DType::F64 => bytemuck::pod_collect_to_vec(&tensor.to_vec::<f64>()?),
         _ => tensor.to_vec()?,
     })
 }
