@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 # The oldest CUDA 12 compiler, since a driver refuses PTX that is newer than itself.
 NVRTC = ("nvidia-cuda-nvrtc-cu12==12.0.140", "nvidia/cuda_nvrtc/lib/libnvrtc.so.12")
 PTXAS = ("nvidia-cuda-nvcc==13.0.88", "nvidia/cu13/bin/ptxas")
-OPTIONS = [b"--gpu-architecture=compute_60", b"--std=c++17", b"--include-path=src/ops"]
+OPTIONS = [b"--gpu-architecture=compute_60", b"--std=c++17", b"-default-device", b"--include-path=src/ops"]
 ENTRY_REPORT = re.compile(
     r"Function properties for (\S+)\s+(\d+) bytes stack frame, "
     r"(\d+) bytes spill stores, (\d+) bytes spill loads"

@@ -1,5 +1,5 @@
 // What built-in kernels need beyond the language. They are compiled by NVRTC, which has no
-// headers, and by g++ for the test driver; docs/testing.md lists what they may use.
+// headers; docs/testing.md lists what they may use.
 #pragma once
 
 using u8 = unsigned char;
@@ -49,8 +49,6 @@ DEVICE bf16 to_bf16(f32 x) {
     return {u16(x != x ? bits >> 16 | 0x40 : rounded >> 16)};
 }
 
-#ifdef __CUDA_ARCH__
-
 DEVICE f32 to_f32(f16 x) {
     f32 wide;
     asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
@@ -74,11 +72,3 @@ DEVICE void wait_nanoseconds(u64 nanoseconds) {
     for (u64 start = global_nanoseconds(); global_nanoseconds() - start < nanoseconds;) {
     }
 }
-
-#else
-
-DEVICE f32 to_f32(f16 x) { return f32(__builtin_bit_cast(_Float16, x.bits)); }
-DEVICE f16 to_f16(f32 x) { return {__builtin_bit_cast(u16, _Float16(x))}; }
-DEVICE void wait_nanoseconds(u64) {}
-
-#endif

@@ -15,12 +15,30 @@ struct RandomArgs {
     u32 distribution, type;
 };
 
+template <typename A>
+DEVICE void store_as(const RandomArgs& args, u64 offset, u32 valid, Lanes<A, 4> lanes) {
+    auto put = [&](auto values) {
+        store(static_cast<decltype(&values.at[0])>(args.output) + offset, valid, values);
+    };
+    switch (args.type) {
+        case I32: return put(convert_lanes<i32>(lanes));
+        case I64: return put(convert_lanes<i64>(lanes));
+        case F16: return put(convert_lanes<f16>(lanes));
+        case BF16: return put(convert_lanes<bf16>(lanes));
+        case F32: return put(convert_lanes<f32>(lanes));
+        case F64: return put(convert_lanes<f64>(lanes));
+        // Only a coin makes Bool, and gives 0 or 1.
+        default: return put(convert_lanes<u8>(lanes));
+    }
+}
+
 KERNEL __launch_bounds__(THREADS) random_numbers(RandomArgs args) {
     u64 blocks = (args.per_sample + 3) / 4;
     u64 sample = thread_number() / blocks, block = thread_number() - sample * blocks;
     if (sample >= args.samples) return;
     DrawBlock draws = Draws{args.keys[sample], args.salt}.block(block);
-    u64 offset = sample * args.per_sample + 4 * block, valid = args.per_sample - 4 * block;
+    u64 offset = sample * args.per_sample + 4 * block;
+    u32 valid = remaining(args.per_sample, 4 * block, 4);
 
     if (args.distribution == INTEGERS) {
         Lanes<i64, 4> integers;
@@ -28,7 +46,7 @@ KERNEL __launch_bounds__(THREADS) random_numbers(RandomArgs args) {
         for (int i = 0; i < 4; i++) {
             integers.at[i] = args.first_integer + i64(draws.word[i] * args.integers >> 32);
         }
-        return store_as(args.output, args.type, offset, valid, integers);
+        return store_as(args, offset, valid, integers);
     }
     Lanes<f32, 4> lanes;
 #pragma unroll
@@ -49,5 +67,5 @@ KERNEL __launch_bounds__(THREADS) random_numbers(RandomArgs args) {
         f32 x = lanes.at[i];
         lanes.at[i] = args.distribution == COIN ? x < args.scale : fmaf(x, args.scale, args.offset);
     }
-    store_as(args.output, args.type, offset, valid, lanes);
+    store_as(args, offset, valid, lanes);
 }

@@ -62,8 +62,6 @@ pub(super) struct PrepareArgs {
 #[repr(C)]
 pub(super) struct RenderArgs {
     pub recipes: u64,
-    pub input: u64,
-    pub input_bytes: u64,
     pub samples: u32,
     pub filter: u32,
     pub radius: u32,

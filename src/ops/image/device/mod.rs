@@ -1,5 +1,5 @@
 //! Runs a chain on the device: `prepare.cu` works out each sample's recipe into the step's
-//! scratch, and `render.cuh` follows the recipes, tile by tile. `direct.cu` takes the simplest
+//! scratch, and `render.cu` follows the recipes, tile by tile. `direct.cu` takes the simplest
 //! chains in one launch.
 
 mod arguments;
@@ -19,14 +19,17 @@ use arguments::{DirectArgs, PrepareArgs, RenderArgs, encode_format, encode_stage
 // These have namesakes in the kernels.
 const TILE: u32 = 32;
 const THREADS: u32 = 256;
-const WORK_BYTES: u32 = 16384;
+const SHARP_LINE_BYTES: u32 = 24576;
+const BLUR_LINE_BYTES: u32 = 16384;
 const RUN: usize = 4;
 const DEPTH: u32 = 4;
 
 const TAP_BYTES: u32 = 16;
 const PREPARE_THREADS: u32 = 32;
 /// Blocks go on to further tiles and samples by themselves.
-const GRID_LIMITS: [u64; 2] = [4096, 65535];
+const MOST_TILES: u32 = 4096;
+const MOST_TILES_DOWN: u32 = 64;
+const MOST_SAMPLES: u32 = 65535;
 
 // Positions in `kernels`.
 const PREPARE: usize = 0;
@@ -35,14 +38,10 @@ const DIRECT: usize = 2;
 
 pub(super) fn kernels(chain: &Chain) -> Vec<Kernel> {
     let channels = chain.input.shape[3].max();
-    let render = match channels {
-        1 => include_str!("render_1.ptx"),
-        3 => include_str!("render_3.ptx"),
-        _ => include_str!("render_4.ptx"),
-    };
+    let look = if chain.radius() == 0 { "sharp" } else { "blurred" };
     let mut kernels = vec![
         Kernel { ptx: include_str!("prepare.ptx"), entry: "image_prepare".into() },
-        Kernel { ptx: render, entry: format!("image_render_{channels}") },
+        Kernel { ptx: include_str!("render.ptx"), entry: format!("image_{look}_{channels}") },
     ];
     if may_be_direct(chain) {
         let entry = format!("image_direct_{channels}");
@@ -88,7 +87,7 @@ fn direct(chain: &Chain, call: &DeviceCall) -> Option<(Launch, DirectArgs)> {
         flip: flip.map_or(Zeroable::zeroed(), |stage| encode_stage(stage, call.inputs)),
     };
     let blocks = ((area / RUN) as u32).div_ceil(THREADS * DEPTH);
-    let grid = [blocks, GRID_LIMITS[1].min(samples as u64) as u32, 1];
+    let grid = [blocks, MOST_SAMPLES.min(args.samples), 1];
     Some((Launch { grid, block: [THREADS, 1, 1], shared_bytes: 0 }, args))
 }
 
@@ -128,8 +127,6 @@ pub(super) fn launch(chain: &Chain, call: &mut DeviceCall) -> Result<()> {
     }
     let render = RenderArgs {
         recipes: call.scratch,
-        input: input.address,
-        input_bytes: input.bytes as u64,
         samples,
         filter: match chain.filter() {
             Filter::Nearest => 0,
@@ -146,12 +143,21 @@ pub(super) fn launch(chain: &Chain, call: &mut DeviceCall) -> Result<()> {
     let shape = Launch { grid: [blocks, 1, 1], block: [PREPARE_THREADS, 1, 1], shared_bytes: 0 };
     call.launch(PREPARE, shape, &prepare)?;
 
-    let tiles = output_size.iter().map(|side| u64::from(side.div_ceil(TILE))).product::<u64>();
-    let side = TILE + 2 * render.radius;
+    let down = output_size[0].div_ceil(TILE).min(MOST_TILES_DOWN);
+    let across = output_size[1].div_ceil(TILE).min(MOST_TILES / down.max(1));
     let shape = Launch {
-        grid: [tiles.min(GRID_LIMITS[0]) as u32, u64::from(samples).min(GRID_LIMITS[1]) as u32, 1],
+        grid: [across, down, samples.min(MOST_SAMPLES)],
         block: [THREADS, 1, 1],
-        shared_bytes: WORK_BYTES + 2 * side * TAP_BYTES + side * side * 4,
+        shared_bytes: shared_bytes(render.radius),
     };
     call.launch(RENDER, shape, &render)
+}
+
+/// Room for the lines, the taps of the rows and columns, and a blur's tile.
+fn shared_bytes(radius: u32) -> u32 {
+    if radius == 0 {
+        return SHARP_LINE_BYTES + 2 * TILE * TAP_BYTES;
+    }
+    let side = TILE + 2 * radius;
+    BLUR_LINE_BYTES + (2 * side + RUN as u32) * TAP_BYTES + side * side * 4
 }

@@ -191,6 +191,7 @@ KERNEL __launch_bounds__(32) image_prepare(const PrepareArgs args) {
         }
         if (from.size[0] == 0 || from.size[1] == 0) axis.shown[0] = axis.shown[1] = 0;
         recipe.axes[index] = axis;
+        recipe.narrowing[index] = 1.0f / f32(spread(axis));
         if (radius) gaussian(recipe.taps[index], sigma / f32(made.step[index]), radius);
     }
     made.offset = table + sample * slot;

@@ -1,4 +1,4 @@
-// The table of a ragged tensor (see tensor/ragged.rs), and what prepare.cu hands to render.cuh.
+// The table of a ragged tensor (see tensor/ragged.rs), and what prepare.cu hands to render.cu.
 // Pairs are [vertical, horizontal].
 #pragma once
 
@@ -35,6 +35,12 @@ struct Axis {
     f64 clip[2];
 };
 
+// How many source pixels the filter's unit covers.
+DEVICE f64 spread(const Axis& axis) {
+    f64 cap = (axis.clip[1] - axis.clip[0] + 2.0) / f64(axis.shown[1] - axis.shown[0]);
+    return fmax(fmin(fabs(axis.scale), cap), 1.0);
+}
+
 struct Tone {
     // For each colour, three weights and an offset.
     Pack<f32, 4> mix[3];
@@ -47,6 +53,8 @@ struct Recipe {
     u8* to;
     u32 from_width, fill;
     Axis axes[2];
+    // One over each axis's spread.
+    f32 narrowing[2];
     // The first `sharp_tones` come before the blur.
     i32 tone_count, sharp_tones;
     Tone tones[MAX_STAGES];

@@ -1,10 +1,16 @@
-// Fills a block's tile from the source, through a patch in shared memory. See cpu/resample.rs.
+// Resamples a window of the output: across, from the source into lines in shared memory, and then
+// down, from those into each thread's run. See cpu/resample.rs.
 #pragma once
 
 #include "store.cuh"
 
 constexpr int THREADS = 256;
-constexpr int WORK_BYTES = 16384;
+// Source rows that a thread resamples together, with each weight that it computes.
+constexpr int ROWS = 4;
+// Bytes are multiplied by whole numbers, since converting each to a float is slow. This stands for
+// a weight of 1, and so many of the products fit in an i32.
+constexpr f32 WHOLE_WEIGHT = 1 << 18;
+constexpr int TAPS_A_SUM = 32;
 
 enum Filter : u32 { NEAREST, BILINEAR, CUBIC };
 
@@ -22,12 +28,6 @@ DEVICE f32 weight(f32 distance) {
     f32 x = fabsf(distance);
     if (!IS_CUBIC) return 1.0f - x;
     return x < 1.0f ? (1.5f * x - 2.5f) * x * x + 1.0f : ((2.5f - 0.5f * x) * x - 4.0f) * x + 2.0f;
-}
-
-// How many source pixels the filter's unit covers.
-DEVICE f64 spread(const Axis& axis) {
-    f64 cap = (axis.clip[1] - axis.clip[0] + 2.0) / f64(axis.shown[1] - axis.shown[0]);
-    return fmax(fmin(fabs(axis.scale), cap), 1.0);
 }
 
 // A filled position gets the pixels of the nearest shown one, so taps always move one way.
@@ -66,57 +66,125 @@ struct Reach {
     }
 };
 
-// Rows of the source from `corner` on. In shared memory each row keeps its offset from a 16-byte
-// boundary, so that it can be copied in whole 16-byte pieces.
-template <bool IS_SHARED>
-struct Patch {
-    const u8* bytes;
-    const u8* corner;
-    u64 source_pitch;
-    i32 pitch;
-
-    DEVICE const u8* row(i32 index) const {
-        const u8* source = corner + index * source_pitch;
-        return IS_SHARED ? bytes + index * pitch + (u32(u64(source)) & 15) : source;
-    }
+// Output rows and columns, and the shared memory in which they are resampled.
+struct Window {
+    const Taps* down;
+    const Taps* across;
+    // `columns` is a multiple of RUN.
+    u32 rows, columns;
+    // By source row, channel and column.
+    f32* lines;
+    u32 line_bytes;
 };
 
-// Copies `row_bytes` of each row. Pieces that stick out of the tensor go byte by byte.
-DEVICE void stage(u8* work, Patch<true> patch, i32 rows, i32 row_bytes, const u8* begin, const u8* end) {
-    i32 pieces = patch.pitch / 16;
-    for (i32 item = threadIdx.x; item < rows * pieces; item += THREADS) {
-        const u8* first = patch.corner + item / pieces * patch.source_pitch;
-        const u8* piece = first - (u64(first) & 15) + item % pieces * 16;
-        if (piece >= first + row_bytes) continue;
-        if (piece >= begin && piece + 16 <= end) {
-            reinterpret_cast<uint4*>(work)[item] = __ldg(reinterpret_cast<const uint4*>(piece));
-            continue;
+// The source rows that are in a window's lines.
+struct Band {
+    i32 first, count;
+};
+
+template <int C, bool IS_CUBIC>
+DEVICE void resample_across(const Recipe& recipe, Window window, Band band) {
+    u32 items = (band.count + ROWS - 1) / u32(ROWS) * window.columns;
+    f32 narrowing = recipe.narrowing[1];
+#pragma unroll 1
+    for (u32 item = threadIdx.x; item < items; item += THREADS) {
+        u32 top = item / window.columns * ROWS, column = item % window.columns;
+        Taps taps = window.across[column];
+        const u8* from[ROWS];
+#pragma unroll
+        for (u32 row = 0; row < ROWS; row++) {
+            u32 y = band.first + min(top + row, band.count - 1);
+            from[row] = recipe.from + (u64(y) * recipe.from_width + u32(taps.first)) * C;
         }
-        for (int byte = 0; byte < 16; byte++) {
-            if (piece + byte >= begin && piece + byte < end) work[item * 16 + byte] = piece[byte];
+        f32 totals[ROWS * C], fill = taps.share == 0.0f ? f32(recipe.fill) : 0.0f;
+#pragma unroll
+        for (int n = 0; n < ROWS * C; n++) totals[n] = fill;
+
+        f32 position = taps.offset, share = taps.share * (1.0f / WHOLE_WEIGHT);
+#pragma unroll 1
+        for (i32 left = taps.share == 0.0f ? 0 : taps.count; left > 0;) {
+            i32 sums[ROWS * C] = {}, end = max(left - TAPS_A_SUM, 0);
+#pragma unroll 1
+            do {
+                i32 part = __float2int_rn(weight<IS_CUBIC>(position * narrowing) * WHOLE_WEIGHT);
+#pragma unroll
+                for (int n = 0; n < ROWS * C; n++) sums[n] += part * from[n / C][n % C];
+#pragma unroll
+                for (int row = 0; row < ROWS; row++) from[row] += C;
+                position += 1.0f;
+            } while (--left > end);
+#pragma unroll
+            for (int n = 0; n < ROWS * C; n++) totals[n] += f32(sums[n]) * share;
+        }
+        f32* to = window.lines + top * C * window.columns + column;
+#pragma unroll
+        for (u32 n = 0; n < ROWS * C; n++) to[n * window.columns] = totals[n];
+    }
+}
+
+// Adds to a run what the band's rows give it.
+template <int C, bool IS_CUBIC>
+DEVICE void resample_down(f32 narrowing, Window window, Band band, Taps taps, u32 column,
+                          f32 (&run)[RUN][C]) {
+    i32 first = max(taps.first, band.first);
+    i32 count = min(taps.first + taps.count, band.first + band.count) - first;
+    const f32* line = window.lines + (first - band.first) * C * window.columns + column;
+    f32 position = taps.offset + f32(first - taps.first);
+#pragma unroll 1
+    for (; count > 0; count--, line += C * window.columns, position += 1.0f) {
+        f32 part = weight<IS_CUBIC>(position * narrowing) * taps.share;
+#pragma unroll
+        for (u32 channel = 0; channel < C; channel++) {
+            auto values = *reinterpret_cast<const Pack<f32, RUN>*>(line + channel * window.columns);
+#pragma unroll
+            for (int lane = 0; lane < RUN; lane++) run[lane][channel] += part * values.at[lane];
         }
     }
 }
 
-// One output pixel. `down` and `across` count from the patch's corner.
-template <int C, bool IS_CUBIC, bool IS_SHARED>
-DEVICE void sample_pixel(Patch<IS_SHARED> patch, Taps down, Taps across, float2 narrowing, f32 (&pixel)[C]) {
-    f32 sums[C] = {};
-    for (int row = 0; row < down.count; row++) {
-        const u8* values = patch.row(down.first + row) + i64(across.first) * C;
-        f32 line[C] = {}, position = across.offset;
-#pragma unroll 1
-        for (int tap = 0; tap < across.count; tap++, values += C, position += 1.0f) {
-            f32 part = weight<IS_CUBIC>(position * narrowing.x);
+template <int C>
+DEVICE void pick_nearest(const Recipe& recipe, Taps down, const Taps* across, f32 (&run)[RUN][C]) {
+    const u8* row = recipe.from + u64(down.first) * recipe.from_width * C;
 #pragma unroll
-            for (int channel = 0; channel < C; channel++) line[channel] += part * widen(values[channel]);
+    for (int lane = 0; lane < RUN; lane++) {
+        Taps taps = across[lane];
+        bool is_shown = down.share != 0.0f && taps.share != 0.0f;
+#pragma unroll
+        for (int channel = 0; channel < C; channel++) {
+            run[lane][channel] = widen(is_shown ? row[u64(taps.first) * C + channel] : recipe.fill);
         }
-        f32 part = weight<IS_CUBIC>((f32(row) + down.offset) * narrowing.y);
-#pragma unroll
-        for (int channel = 0; channel < C; channel++) sums[channel] += part * line[channel];
     }
-#pragma unroll
-    for (int channel = 0; channel < C; channel++) {
-        pixel[channel] = level(sums[channel] * down.share * across.share);
+}
+
+// Makes the run at `row` and `column` of the window. The whole block calls it, and has finished
+// with the window's taps and lines when it returns.
+template <int C>
+DEVICE void resample(const Recipe& recipe, u32 filter, Window window, u32 row, u32 column,
+                     f32 (&run)[RUN][C]) {
+    Taps down = window.down[row];
+    if (filter == NEAREST) {
+        pick_nearest(recipe, down, window.across + column, run);
+        __syncthreads();
+        return;
     }
+    f32 fill = down.share == 0.0f ? f32(recipe.fill) : 0.0f;
+#pragma unroll
+    for (int n = 0; n < RUN * C; n++) run[n / C][n % C] = fill;
+
+    Reach reach(window.down[0], window.down[window.rows - 1]);
+    i32 capacity = window.line_bytes / (ROWS * C * window.columns * sizeof(f32)) * ROWS;
+    i32 first = reach.first, end = reach.first + reach.count;
+#pragma unroll 1
+    do {
+        Band band = {first, min(end - first, capacity)};
+        if (filter == CUBIC) resample_across<C, true>(recipe, window, band);
+        else resample_across<C, false>(recipe, window, band);
+        __syncthreads();
+        if (filter == CUBIC) resample_down<C, true>(recipe.narrowing[0], window, band, down, column, run);
+        else resample_down<C, false>(recipe.narrowing[0], window, band, down, column, run);
+        __syncthreads();
+        first += capacity;
+    } while (first < end);
+#pragma unroll
+    for (int n = 0; n < RUN * C; n++) run[n / C][n % C] = level(run[n / C][n % C]);
 }

@@ -57,17 +57,17 @@ DEVICE void store_run(u32 planes, u8* picture, i64 area, i64 place, int count, c
     }
 }
 
-// Normalizes and writes `count` pixels at `place` in a picture of `area` pixels.
+// Writes `count` pixels at `place` in a picture of `area` pixels. All but bytes are normalized.
 template <bool IS_WHOLE, int C>
 DEVICE void store(const Format& format, u8* picture, i64 area, i64 place, int count,
                   f32 (&run)[RUN][C]) {
+    if (format.dtype == U8) return store_run<IS_WHOLE, u8>(format.planes, picture, area, place, count, run);
 #pragma unroll
     for (int index = 0; index < RUN * C; index++) {
         f32& value = run[index / C][index % C];
         value = __fadd_rn(__fmul_rn(value, format.scale[index % C]), format.bias[index % C]);
     }
     switch (format.dtype) {
-        case U8: return store_run<IS_WHOLE, u8>(format.planes, picture, area, place, count, run);
         case F16: return store_run<IS_WHOLE, f16>(format.planes, picture, area, place, count, run);
         case BF16: return store_run<IS_WHOLE, bf16>(format.planes, picture, area, place, count, run);
         default: return store_run<IS_WHOLE, f32>(format.planes, picture, area, place, count, run);

@@ -1,15 +1,41 @@
 // Arithmetic on two operands that broadcast. A thread makes 16 bytes of the output.
-#include "../block/block.cuh"
+#include "../block/walk.cuh"
 
 enum Function { ADD, SUB, MUL, DIV, MINIMUM, MAXIMUM };
 
+// How an operand lies under a thread's piece of the output, and so what its walk counts.
+enum Access : u64 {
+    // It is `BinaryArgs::scalar`.
+    SCALAR,
+    // Each piece is a piece of the operand, or one element repeated. The walk counts pieces.
+    WHOLE,
+    REPEATED,
+    // The walk counts elements.
+    SCATTERED,
+};
+
+struct Operand {
+    const u8* address;
+    Access access;
+    Walk walk;
+};
+
 struct BinaryArgs {
-    // Null stands for `scalar`.
-    const void* operands[2];
     void* output;
     u64 count, function, scalar;
-    View views[2];
+    Operand operands[2];
 };
+
+template <typename T>
+DEVICE Wide<T> read(const Operand& operand, u32 valid) {
+    constexpr u32 N = WIDTH<T>;
+    if (operand.access == SCATTERED) {
+        Indices indices = {thread_number() * N, 0, 1, N, valid};
+        return gather<N, T>(operand.address, operand.walk, indices);
+    }
+    auto* first = reinterpret_cast<const T*>(operand.address + offset(operand.walk, thread_number()));
+    return operand.access == WHOLE ? load<N>(first, valid) : repeat<N>(*first);
+}
 
 template <typename A>
 DEVICE A divide(A a, A b) {
@@ -28,18 +54,17 @@ DEVICE A divide(A a, A b) {
 template <typename T>
 DEVICE void binary(const BinaryArgs& args) {
     using A = typename LaneOf<T>::type;
-    u64 first = thread_number() * WIDTH<T>, valid = args.count - first;
+    u64 first = thread_number() * WIDTH<T>;
     if (first >= args.count) return;
+    u32 valid = remaining(args.count, first, WIDTH<T>);
     // Both loads are issued before either is converted.
     Wide<T> raw[2] = {};
-#pragma unroll
-    for (int side = 0; side < 2; side++) {
-        const T* input = static_cast<const T*>(args.operands[side]);
-        if (input) raw[side] = gather<1>(input, args.views[side], first, valid);
-    }
+    bool is_tensor[2] = {args.operands[0].access != SCALAR, args.operands[1].access != SCALAR};
+    if (is_tensor[0]) raw[0] = read<T>(args.operands[0], valid);
+    if (is_tensor[1]) raw[1] = read<T>(args.operands[1], valid);
     auto scalars = repeat<WIDTH<T>>(same_bits<A>(args.scalar));
-    auto x = args.operands[0] ? convert_lanes<A>(raw[0]) : scalars;
-    auto y = args.operands[1] ? convert_lanes<A>(raw[1]) : scalars;
+    auto x = is_tensor[0] ? convert_lanes<A>(raw[0]) : scalars;
+    auto y = is_tensor[1] ? convert_lanes<A>(raw[1]) : scalars;
     switch (args.function) {
         case ADD: x = zip(x, y, [](A a, A b) { return add(a, b); }); break;
         case SUB: x = zip(x, y, [](A a, A b) { return A(wrapping(a) - wrapping(b)); }); break;

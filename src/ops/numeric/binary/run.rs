@@ -6,24 +6,59 @@ use super::{Binary, Function};
 use crate::{
     BoxError, Result,
     ops::{
-        CpuCall, DeviceCall, Execute, Kernel,
+        Buffer, CpuCall, DeviceCall, Execute, Kernel,
         numeric::{
             Scalar,
-            block::{self, BLOCK, Lane, Reader, Room, View, maximum, minimum, with_lane, zip},
+            block::{
+                self, BLOCK, Lane, Reader, Room, View, Walk, maximum, minimum, with_lane, zip,
+            },
         },
     },
 };
 
+/// `binary.cu` explains these.
+#[derive(Clone, Copy)]
+enum Access {
+    Scalar,
+    Whole,
+    Repeated,
+    Scattered,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Operand {
+    address: u64,
+    access: u64,
+    walk: Walk,
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct BinaryArgs {
-    /// 0 stands for `scalar`.
-    operands: [u64; 2],
     output: u64,
     count: u64,
     function: u64,
     scalar: Scalar,
-    views: [View; 2],
+    operands: [Operand; 2],
+}
+
+impl Operand {
+    fn scalar() -> Self {
+        Self { access: Access::Scalar as u64, ..Self::zeroed() }
+    }
+
+    fn tensor(input: &Buffer, output: &Buffer) -> Self {
+        let (view, size) = (View::broadcast(&input.shape, &output.shape), input.dtype.size());
+        let ((row, step), piece) = (view.axis(0), 16 / size);
+        let (access, walk) = if view.rank() == 1 || row.is_multiple_of(piece) {
+            let access = if step == 0 { Access::Repeated } else { Access::Whole };
+            (access, Walk::in_runs(&view, size, piece))
+        } else {
+            (Access::Scattered, Walk::new(&view, size))
+        };
+        Self { address: input.address, access: access as u64, walk }
+    }
 }
 
 impl Function {
@@ -76,15 +111,15 @@ impl Execute for Binary {
 
     fn launch(&self, call: &mut DeviceCall) -> Result<()> {
         let output = &call.outputs[0];
-        let operands = self.operands.map(|input| input.map(|position| &call.inputs[position]));
         let args = BinaryArgs {
-            operands: operands.map(|input| input.map_or(0, |input| input.address)),
             output: output.address,
             count: output.elements() as u64,
             function: self.function as u64,
             scalar: self.scalar,
-            views: operands
-                .map(|input| View::broadcast(&input.unwrap_or(output).shape, &output.shape)),
+            operands: self.operands.map(|input| match input {
+                Some(position) => Operand::tensor(&call.inputs[position], output),
+                None => Operand::scalar(),
+            }),
         };
         call.launch(0, block::covering(output.bytes, 16), &args)
     }

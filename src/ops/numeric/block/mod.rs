@@ -8,12 +8,14 @@ mod convert;
 mod lane;
 pub(in crate::ops) mod math;
 mod view;
+mod walk;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 pub(super) use convert::convert;
 pub(in crate::ops) use lane::{Lane, fold_into, map, maximum, minimum, select_all, with_lane, zip};
 pub(super) use view::{View, dense_axes};
+pub(super) use walk::{Divisor, Walk, widest_unit};
 
 use super::Cost;
 use crate::{
@@ -153,4 +155,9 @@ pub(in crate::ops) fn covering(count: usize, each: usize) -> Launch {
 /// The entry of `stem` for elements of `dtype`.
 pub(super) fn typed_kernel(ptx: &'static str, stem: &str, dtype: DType) -> Kernel {
     kernel(ptx, stem, if dtype == DType::Bool { DType::U8 } else { dtype })
+}
+
+/// The entries of `stem` for units of 1, 2, 4, 8 and 16 bytes.
+pub(super) fn kernels_by_unit(ptx: &'static str, stem: &str) -> [Kernel; 5] {
+    ["u8", "u16", "u32", "u64", "uint4"].map(|unit| kernel(ptx, stem, unit))
 }

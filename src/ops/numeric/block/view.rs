@@ -1,18 +1,17 @@
 //! Reading a dense tensor in another order: broadcast, transposed, or grouped for a reduction.
 
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use bytemuck::{cast_slice, cast_slice_mut};
 use multiversion::multiversion;
 
 use crate::limits::RANK;
 
 /// Maps an index to an offset in a tensor, both in elements. Axes are innermost first, and those
-/// that can be walked as one are merged. Laid out as in `block.cuh`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+/// that can be walked as one are merged.
+#[derive(Clone, Copy)]
 pub(in crate::ops) struct View {
-    rank: u64,
-    extents: [u64; RANK],
-    strides: [u64; RANK],
+    rank: usize,
+    extents: [usize; RANK],
+    strides: [usize; RANK],
 }
 
 /// The extent and stride of each axis of a dense tensor, outermost first.
@@ -27,7 +26,7 @@ impl View {
     pub fn new(axes: impl DoubleEndedIterator<Item = (usize, usize)>) -> Self {
         let mut view = Self { rank: 0, extents: [1; RANK], strides: [0; RANK] };
         for (extent, stride) in axes.rev().filter(|&(extent, _)| extent != 1) {
-            let (rank, extent, stride) = (view.rank(), extent as u64, stride as u64);
+            let rank = view.rank;
             if rank > 0 && view.extents[rank - 1] * view.strides[rank - 1] == stride {
                 view.extents[rank - 1] *= extent;
             } else {
@@ -52,16 +51,16 @@ impl View {
     }
 
     pub fn rank(&self) -> usize {
-        self.rank as usize
+        self.rank
     }
 
     /// An axis's extent and stride; axis 0 is the innermost.
     pub fn axis(&self, axis: usize) -> (usize, usize) {
-        (self.extents[axis] as usize, self.strides[axis] as usize)
+        (self.extents[axis], self.strides[axis])
     }
 
     pub fn elements(&self) -> usize {
-        self.extents.iter().product::<u64>() as usize
+        self.extents.iter().product()
     }
 
     /// The offset of `index`, and how many elements its innermost axis has from there on.

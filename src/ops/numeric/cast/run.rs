@@ -14,6 +14,9 @@ use crate::{
     },
 };
 
+/// As in `cast.cu`.
+const ELEMENTS_A_THREAD: usize = 16;
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct CastArgs {
@@ -56,6 +59,6 @@ impl Execute for Cast {
             from: input.dtype as u32,
             to: output.dtype as u32,
         };
-        call.launch(0, block::covering(output.elements(), 4), &args)
+        call.launch(0, block::covering(output.elements(), ELEMENTS_A_THREAD), &args)
     }
 }

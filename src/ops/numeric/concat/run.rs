@@ -5,26 +5,88 @@ use bytemuck::{Pod, Zeroable};
 use super::{CONCAT, Concat};
 use crate::{
     BoxError, Result,
-    ops::{CpuCall, DeviceCall, Execute, Kernel, numeric::block},
+    ops::{
+        CpuCall, DeviceCall, Execute, Kernel,
+        numeric::block::{self, Divisor, View, Walk, widest_unit},
+    },
 };
 
 /// Bytes in a task.
 const CHUNK: usize = 1 << 16;
 
+/// As in `concat.cu`, which explains the structs too.
+const MAX_INPUTS: usize = 16;
+
+// Where each kind starts in `kernels`.
+const COLUMNS: usize = 0;
+const SCATTER: usize = 5;
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct ConcatArgs {
+struct Input {
+    address: u64,
+    width: u64,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct ColumnsArgs {
+    output: u64,
+    pitch: Divisor,
+    rows: u64,
+    row_gap: u64,
+    inputs: [Input; MAX_INPUTS],
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct ScatterArgs {
     input: u64,
     output: u64,
-    /// The rest count units of the kernel's size.
     count: u64,
-    width: u64,
-    pitch: u64,
+    walk: Walk,
 }
 
 impl Concat {
     fn row_bytes(&self, shape: &[usize]) -> usize {
         shape[self.axis..].iter().product::<usize>() * self.output.dtype.size()
+    }
+
+    fn rows(&self, shape: &[usize]) -> usize {
+        shape[..self.axis].iter().product()
+    }
+
+    fn launch_columns(&self, call: &mut DeviceCall, unit: usize) -> Result<()> {
+        let output = &call.outputs[0];
+        let (rows, pitch) = (self.rows(&output.shape), self.row_bytes(&output.shape) / unit);
+        let row_gap = rows.div_ceil(16 / unit);
+        let mut args = ColumnsArgs {
+            output: output.address,
+            pitch: Divisor::new(pitch),
+            rows: rows as u64,
+            row_gap: row_gap as u64,
+            inputs: Zeroable::zeroed(),
+        };
+        for (slot, input) in args.inputs.iter_mut().zip(call.inputs) {
+            let width = (self.row_bytes(&input.shape) / unit) as u64;
+            *slot = Input { address: input.address, width };
+        }
+        call.launch(COLUMNS + unit.ilog2() as usize, block::covering(row_gap * pitch, 1), &args)
+    }
+
+    fn launch_each_input(&self, call: &mut DeviceCall) -> Result<()> {
+        let (mut output, shape) = (call.outputs[0].address, &call.outputs[0].shape);
+        let (rows, pitch) = (self.rows(shape), self.row_bytes(shape));
+        for input in call.inputs {
+            let width = self.row_bytes(&input.shape);
+            let unit = widest_unit([input.address, output, width as u64, pitch as u64]);
+            let view = View::new([(rows, pitch / unit), (width / unit, 1)].into_iter());
+            let (count, walk) = (view.elements() as u64, Walk::new(&view, unit));
+            let args = ScatterArgs { input: input.address, output, count, walk };
+            call.launch(SCATTER + unit.ilog2() as usize, block::covering(input.bytes, 16), &args)?;
+            output += width as u64;
+        }
+        Ok(())
     }
 }
 
@@ -69,27 +131,20 @@ impl Execute for Concat {
     }
 
     fn kernels(&self) -> Vec<Kernel> {
-        let units = ["u8", "u16", "u32", "u64", "uint4"];
-        units.map(|unit| block::kernel(include_str!("concat.ptx"), "concat", unit)).into()
+        let ptx = include_str!("concat.ptx");
+        ["concat_columns", "concat_scatter"].map(|stem| block::kernels_by_unit(ptx, stem)).concat()
     }
 
     fn launch(&self, call: &mut DeviceCall) -> Result<()> {
-        let pitch = self.row_bytes(&call.outputs[0].shape) as u64;
-        let mut output = call.outputs[0].address;
-        for input in call.inputs {
-            let width = self.row_bytes(&input.shape) as u64;
-            // The widest unit to which every row is aligned, on both sides.
-            let shift = (input.address | output | width | pitch | 16).trailing_zeros();
-            let args = ConcatArgs {
-                input: input.address,
-                output,
-                count: input.bytes as u64 >> shift,
-                width: width >> shift,
-                pitch: pitch >> shift,
-            };
-            call.launch(shift as usize, block::covering(input.bytes, 16), &args)?;
-            output += width;
+        let buffers = call.inputs.iter().chain(call.outputs);
+        let unit =
+            widest_unit(buffers.flat_map(|it| [it.address, self.row_bytes(&it.shape) as u64]));
+        // A thread that keeps to one column needs enough rows to fill its 16 bytes.
+        let has_rows = unit == 16 || self.rows(&call.outputs[0].shape) * unit >= 64;
+        if has_rows && call.inputs.len() <= MAX_INPUTS {
+            self.launch_columns(call, unit)
+        } else {
+            self.launch_each_input(call)
         }
-        Ok(())
     }
 }

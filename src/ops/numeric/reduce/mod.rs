@@ -1,6 +1,8 @@
 //! Sums, means and extremes over axes.
 
 #[cfg(feature = "runtime")]
+mod device;
+#[cfg(feature = "runtime")]
 mod host;
 #[cfg(feature = "runtime")]
 mod run;
@@ -11,7 +13,6 @@ use crate::{
     tensor::{DType, Dim, TensorType},
 };
 
-/// Numbered as in `reduce.cu`.
 #[derive(Clone, Copy, PartialEq)]
 enum Function {
     Sum,
@@ -66,7 +67,7 @@ struct Reduce {
     function: Function,
     axes: Vec<usize>,
     from: DType,
-    /// The type of running totals: F32, I64 or F64. The host takes extremes in narrower lanes.
+    /// F32, I64 or F64: the type that sums are added in, and that sizes the scratch.
     total: DType,
     /// How many totals the device's scratch holds, between two passes.
     partial_totals: u64,
@@ -105,6 +106,14 @@ impl Reduce {
         let partial_totals =
             if length > 512 { (input.max_elements() / 128).min(1 << 17) } else { 0 };
         Ok(Box::new(Self { name, function, axes, from, total, partial_totals, output, cost }))
+    }
+
+    /// The type in which the totals of parts are kept. An extreme needs no wider one than its own.
+    fn running_type(&self) -> DType {
+        match self.function {
+            Function::Min | Function::Max => self.from,
+            Function::Sum | Function::Mean => self.total,
+        }
     }
 
     /// The total of no elements.

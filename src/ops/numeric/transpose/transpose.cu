@@ -1,5 +1,5 @@
 // Reorders axes: by tiles in shared memory where two long axes swap, else by gathering.
-#include "../block/block.cuh"
+#include "../block/walk.cuh"
 
 constexpr u32 TILE = 64;
 
@@ -7,61 +7,57 @@ struct GatherArgs {
     const void* input;
     void* output;
     u64 count;
-    View view;
+    Walk walk;
 };
 
 // Rows and columns are the output's: its columns are contiguous there, its rows in the input.
 struct TileArgs {
-    const void* input;
-    void* output;
+    const u8* input;
+    u8* output;
     u64 rows, columns, input_pitch, output_pitch;
-    View input_planes, output_planes;
+    Divisor tiles_across, tiles_down;
+    Walk input_planes, output_planes;
 };
 
+// A thread moves 16 bytes, in the widest units that stay together.
 template <typename T>
 DEVICE void transpose_gather(const GatherArgs& args) {
-    u64 first = thread_number() * WIDTH<T>, valid = args.count - first;
-    if (first >= args.count) return;
-    Wide<T> lanes = gather<4>(static_cast<const T*>(args.input), args.view, first, valid);
-    store(static_cast<T*>(args.output) + first, valid, lanes);
+    constexpr u32 N = WIDTH<T>;
+    Indices indices = indices_by_block<N>(args.count);
+    Wide<T> units = gather<N, T>(args.input, args.walk, indices);
+    T* to = static_cast<T*>(args.output) + indices.start + indices.first;
+    for_each_valid<N>(indices.valid, [&](u32 n) { to[n * THREADS] = units.at[n]; });
 }
 
+// A warp reads along a row of the input, and then writes along a row of the output.
 template <typename T>
 DEVICE void transpose_tiles(const TileArgs& args) {
-    constexpr u32 N = WIDTH<T>, ACROSS = TILE / N, DOWN = THREADS / ACROSS;
+    constexpr u32 DOWN = THREADS / TILE, N = TILE / DOWN;
     // The padding spreads a column over the banks.
     __shared__ T tile[TILE][TILE + (sizeof(T) < 4 ? 4 / sizeof(T) : 1)];
-    u32 tiles_across = (args.columns + TILE - 1) / TILE, tiles_down = (args.rows + TILE - 1) / TILE;
-    u64 left = u64(blockIdx.x % tiles_across) * TILE;
-    u64 top = u64(blockIdx.x / tiles_across % tiles_down) * TILE;
-    u32 plane = blockIdx.x / tiles_across / tiles_down;
-    const T* input = static_cast<const T*>(args.input) + locate(args.input_planes, plane).offset;
-    T* output = static_cast<T*>(args.output) + locate(args.output_planes, plane).offset;
-    u32 x = threadIdx.x % ACROSS * N, y = threadIdx.x / ACROSS;
+    u64 band = args.tiles_across.quotient(blockIdx.x), plane = args.tiles_down.quotient(band);
+    u64 left = (blockIdx.x - band * args.tiles_across.value) * TILE;
+    u64 top = (band - plane * args.tiles_down.value) * TILE;
+    u32 rows = remaining(args.rows, top, TILE), columns = remaining(args.columns, left, TILE);
+    u32 x = threadIdx.x % TILE, y = threadIdx.x / TILE;
 
-    Wide<T> loaded[TILE / DOWN] = {};
+    if (x < rows) {
+        const T* from = reinterpret_cast<const T*>(args.input + offset(args.input_planes, plane));
+        from += (left + y) * args.input_pitch + top + x;
+        u32 valid = (columns + DOWN - 1 - y) / DOWN;
+        Lanes<T, N> loaded;
+        for_each_valid<N>(valid, [&](u32 n) { loaded.at[n] = from[n * DOWN * args.input_pitch]; });
 #pragma unroll
-    for (u32 pass = 0; pass < TILE / DOWN; pass++) {
-        u64 column = left + pass * DOWN + y, row = top + x;
-        if (column >= args.columns || row >= args.rows) continue;
-        loaded[pass] = load<N>(input + column * args.input_pitch + row, args.rows - row);
-    }
-#pragma unroll
-    for (u32 pass = 0; pass < TILE / DOWN; pass++) {
-#pragma unroll
-        for (u32 i = 0; i < N; i++) tile[x + i][pass * DOWN + y] = loaded[pass].at[i];
+        for (u32 n = 0; n < N; n++) tile[x][n * DOWN + y] = loaded.at[n];
     }
     __syncthreads();
-#pragma unroll 1
-    for (u32 pass = 0; pass < TILE / DOWN; pass++) {
-        u64 row = top + pass * DOWN + y, column = left + x;
-        if (column >= args.columns || row >= args.rows) return;
-        Wide<T> lanes;
-#pragma unroll
-        for (u32 i = 0; i < N; i++) lanes.at[i] = tile[pass * DOWN + y][x + i];
-        store(output + row * args.output_pitch + column, args.columns - column, lanes);
+    if (x < columns) {
+        T* to = reinterpret_cast<T*>(args.output + offset(args.output_planes, plane));
+        to += (top + y) * args.output_pitch + left + x;
+        u32 valid = (rows + DOWN - 1 - y) / DOWN;
+        for_each_valid<N>(valid, [&](u32 n) { to[n * DOWN * args.output_pitch] = tile[n * DOWN + y][x]; });
     }
 }
 
-KERNELS_FOR_EACH_SIZE(transpose_gather, GatherArgs)
+KERNELS_FOR_EACH_UNIT(transpose_gather, GatherArgs)
 KERNELS_FOR_EACH_SIZE(transpose_tiles, TileArgs)

@@ -27,8 +27,9 @@ DEVICE void map(Lanes<A, N>& lanes, Function function) {
 template <typename T>
 DEVICE void unary(const UnaryArgs& args) {
     using A = typename LaneOf<T>::type;
-    u64 first = thread_number() * WIDTH<T>, valid = args.count - first;
+    u64 first = thread_number() * WIDTH<T>;
     if (first >= args.count) return;
+    u32 valid = remaining(args.count, first, WIDTH<T>);
     auto lanes = convert_lanes<A>(load<WIDTH<T>>(static_cast<const T*>(args.input) + first, valid));
     A low = same_bits<A>(args.bounds[0]), high = same_bits<A>(args.bounds[1]);
     switch (args.function) {
