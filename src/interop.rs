@@ -118,8 +118,11 @@ const FOREIGN: &str = "it is in another CUDA context than the runtime";
 
 impl Tensor<'_> {
     /// Notes that work on `stream` reads this tensor. When the tensor is freed, its memory is
-    /// reused only after all that is then queued there.
+    /// reused only after all that is then queued there. The stream is of the runtime's context.
     pub fn use_on(&self, stream: &Arc<CudaStream>) -> Result<()> {
+        if self.context_raw().is_some_and(|own| own != stream.context().cu_ctx().cast()) {
+            return Err(Error::new(ErrorKind::Input, format!("the stream: {FOREIGN}")));
+        }
         user(stream).map(|user| self.add_user(&user))
     }
 }

@@ -2,9 +2,11 @@
 
 use std::{any::Any, ffi::c_void, marker::PhantomData, ptr, sync::Arc};
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use cudarc::driver::sys::{
+    self, CUdevice_attribute as Attribute, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED,
+};
 
-use super::driver;
+use super::api;
 use crate::{Error, ErrorKind, Result};
 
 /// Whatever owns a borrowed handle.
@@ -31,8 +33,7 @@ pub(crate) fn device_count() -> Result<usize> {
     }
     let mut count = 0;
     // SAFETY: the library is present, and the pointer is to a local.
-    let started =
-        unsafe { driver!(cuInit(0)).and_then(|()| driver!(cuDeviceGetCount(&mut count))) };
+    let started = unsafe { api::cuInit(0).and_then(|()| api::cuDeviceGetCount(&mut count)) };
     match started.and_then(|()| version()).map_err(|cause| no_gpu(cause.to_string()))? {
         (major, minor) if major < 12 => Err(no_gpu(format!(
             "the driver supports CUDA {major}.{minor}, and 12.0 (driver 525) is needed"
@@ -45,7 +46,7 @@ pub(crate) fn device_count() -> Result<usize> {
 fn version() -> Result<(i32, i32)> {
     let mut version = 0;
     // SAFETY: the pointer is to a local.
-    unsafe { driver!(cuDriverGetVersion(&mut version)) }?;
+    unsafe { api::cuDriverGetVersion(&mut version) }?;
     Ok((version / 1000, version % 1000 / 10))
 }
 
@@ -58,7 +59,7 @@ pub(crate) fn describe() -> Result<DriverInfo> {
 fn device(ordinal: usize) -> Result<sys::CUdevice> {
     let mut device = 0;
     // SAFETY: the pointer is to a local.
-    unsafe { driver!(cuDeviceGet(&mut device, ordinal as i32)) }?;
+    unsafe { api::cuDeviceGet(&mut device, ordinal as i32) }?;
     Ok(device)
 }
 
@@ -68,14 +69,14 @@ fn device_info(device: sys::CUdevice) -> Result<DeviceInfo> {
     let (mut memory, mut major, mut minor) = (0, 0, 0);
     // SAFETY: each pointer is to a local of the size that the call expects.
     unsafe {
-        driver!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
-        driver!(cuDeviceGetUuid_v2(&mut uuid, device))?;
-        driver!(cuDeviceTotalMem_v2(&mut memory, device))?;
+        api::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device)?;
+        api::cuDeviceGetUuid_v2(&mut uuid, device)?;
+        api::cuDeviceTotalMem_v2(&mut memory, device)?;
         for (value, attribute) in [
             (&mut major, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
             (&mut minor, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
         ] {
-            driver!(cuDeviceGetAttribute(value, attribute, device))?;
+            api::cuDeviceGetAttribute(value, attribute, device)?;
         }
     }
     let name = std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default();
@@ -108,7 +109,7 @@ impl Context {
         }
         let (device, mut raw) = (device(ordinal)?, ptr::null_mut());
         // SAFETY: the pointer is to a local.
-        unsafe { driver!(cuDevicePrimaryCtxRetain(&mut raw, device)) }?;
+        unsafe { api::cuDevicePrimaryCtxRetain(&mut raw, device) }?;
         Ok(Arc::new(Self { raw, retained: Some(device), _owner: None }))
     }
 
@@ -123,17 +124,21 @@ impl Context {
     }
 
     /// Makes this context current until the guard drops, then puts back what the thread had.
+    ///
+    /// Meanwhile the thread's capture mode is relaxed. By default, waiting, allocating and freeing
+    /// fail while any other thread captures, though our streams are no part of its capture.
     pub fn bind(&self) -> Result<Bound> {
-        let mut previous = ptr::null_mut();
-        // SAFETY: the pointer is to a local, and the context is alive.
-        unsafe {
-            driver!(cuCtxGetCurrent(&mut previous))?;
-            if previous == self.raw {
-                return Ok(Bound { previous: None, _thread: PhantomData });
-            }
-            driver!(cuCtxSetCurrent(self.raw))?;
+        let mut current = ptr::null_mut();
+        // SAFETY: the pointer is to a local.
+        unsafe { api::cuCtxGetCurrent(&mut current) }?;
+        let mut bound = Bound { previous: None, mode: None };
+        if current != self.raw {
+            // SAFETY: the context is alive.
+            unsafe { api::cuCtxSetCurrent(self.raw) }?;
+            bound.previous = Some(current);
         }
-        Ok(Bound { previous: Some(previous), _thread: PhantomData })
+        bound.mode = Some(CaptureMode::set(CU_STREAM_CAPTURE_MODE_RELAXED)?);
+        Ok(bound)
     }
 
     /// For cleaning up, which a single failed call should not prevent.
@@ -145,14 +150,14 @@ impl Context {
     pub fn device(&self) -> Result<(usize, DeviceInfo)> {
         let mut current = 0;
         // SAFETY: the pointer is to a local.
-        unsafe { driver!(cuCtxGetDevice(&mut current)) }?;
+        unsafe { api::cuCtxGetDevice(&mut current) }?;
         let ordinal = (0..device_count()?).find(|&n| device(n).is_ok_and(|it| it == current));
         Ok((ordinal.unwrap_or(0), device_info(current)?))
     }
 
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: no argument.
-        unsafe { driver!(cuCtxSynchronize()) }
+        unsafe { api::cuCtxSynchronize() }
     }
 
     /// Frees a handle. There is nobody to tell of a failure, and after a fault all calls fail.
@@ -168,21 +173,44 @@ impl Drop for Context {
     fn drop(&mut self) {
         if let Some(device) = self.retained {
             // SAFETY: balances the retain in `primary`; every handle holds an `Arc` of `self`.
-            let _ = unsafe { driver!(cuDevicePrimaryCtxRelease_v2(device)) };
+            let _ = unsafe { api::cuDevicePrimaryCtxRelease_v2(device) };
         }
     }
 }
 
 pub(crate) struct Bound {
     previous: Option<sys::CUcontext>,
-    _thread: PhantomData<*const ()>,
+    mode: Option<CaptureMode>,
 }
 
 impl Drop for Bound {
     fn drop(&mut self) {
+        drop(self.mode.take());
         if let Some(previous) = self.previous {
             // SAFETY: null, or a context that was current on this thread a moment ago.
-            let _ = unsafe { driver!(cuCtxSetCurrent(previous)) };
+            let _ = unsafe { api::cuCtxSetCurrent(previous) };
         }
+    }
+}
+
+/// Which captures forbid this thread the calls that no capture can record. Dropping it puts back
+/// the thread's mode.
+pub(super) struct CaptureMode {
+    previous: sys::CUstreamCaptureMode,
+    _thread: PhantomData<*const ()>,
+}
+
+impl CaptureMode {
+    pub fn set(mut mode: sys::CUstreamCaptureMode) -> Result<Self> {
+        // SAFETY: the pointer is to a local.
+        unsafe { api::cuThreadExchangeStreamCaptureMode(&mut mode) }?;
+        Ok(Self { previous: mode, _thread: PhantomData })
+    }
+}
+
+impl Drop for CaptureMode {
+    fn drop(&mut self) {
+        // SAFETY: the pointer is to a field.
+        let _ = unsafe { api::cuThreadExchangeStreamCaptureMode(&mut self.previous) };
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{ffi::c_void, ptr, sync::Arc};
 
-use super::{Context, driver};
+use super::{Context, api};
 use crate::Result;
 
 /// Its owner makes sure that the device has finished with it before it drops.
@@ -17,7 +17,7 @@ impl Allocation {
     pub fn device(context: &Arc<Context>, bytes: usize) -> Result<Self> {
         let mut address = 0;
         // SAFETY: the pointer is to a local.
-        unsafe { driver!(cuMemAlloc_v2(&mut address, bytes)) }?;
+        unsafe { api::cuMemAlloc_v2(&mut address, bytes) }?;
         Ok(Self { address, pinned: false, context: context.clone() })
     }
 
@@ -26,7 +26,7 @@ impl Allocation {
         let mut pointer = ptr::null_mut();
         // SAFETY: the pointer is to a local, and then to `bytes` new bytes.
         unsafe {
-            driver!(cuMemHostAlloc(&mut pointer, bytes, 0))?;
+            api::cuMemHostAlloc(&mut pointer, bytes, 0)?;
             pointer.cast::<u8>().write_bytes(0, bytes);
         }
         Ok(Self { address: pointer as u64, pinned: true, context: context.clone() })
@@ -42,9 +42,9 @@ impl Drop for Allocation {
         // SAFETY: the memory is ours.
         self.context.release(|| unsafe {
             if self.pinned {
-                driver!(cuMemFreeHost(self.address as *mut c_void))
+                api::cuMemFreeHost(self.address as *mut c_void)
             } else {
-                driver!(cuMemFree_v2(self.address))
+                api::cuMemFree_v2(self.address)
             }
         });
     }

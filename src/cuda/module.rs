@@ -1,19 +1,36 @@
 //! Loading PTX and launching its kernels.
 
 use std::{
+    collections::BTreeMap,
     ffi::{CString, c_void},
     ptr,
-    sync::Arc,
+    sync::{Arc, Weak},
 };
 
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
+use parking_lot::Mutex;
 
-use super::{Context, StreamRef, driver};
-use crate::{Error, ErrorKind, Result, ops::Launch};
+use super::{Context, Graph, GraphNode, StreamRef, api};
+use crate::{
+    Error, ErrorKind, Result,
+    ops::{Kernel, Launch},
+};
 
-pub(crate) struct Module {
+/// What tells one module from the others of its context.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Contents {
+    BuiltinEntry(String),
+    Text(String),
+}
+
+/// By context. The runtimes of a process share a module for as long as one of them uses it.
+static LOADED: Mutex<BTreeMap<(usize, Contents), Weak<Module>>> = Mutex::new(BTreeMap::new());
+
+struct Module {
     raw: sys::CUmodule,
     context: Arc<Context>,
+    /// Held from reading a function's attribute until it has been raised.
+    attributes: Mutex<()>,
 }
 
 // SAFETY: the driver's modules may be used from any thread.
@@ -26,31 +43,51 @@ fn c_string(text: &str) -> Result<CString> {
 }
 
 impl Module {
-    pub fn load(context: &Arc<Context>, ptx: &str) -> Result<Arc<Self>> {
-        let (ptx, mut raw) = (c_string(ptx)?, ptr::null_mut());
+    fn find_or_load(
+        context: &Arc<Context>,
+        contents: Contents,
+        ptx: impl FnOnce() -> String,
+    ) -> Result<Arc<Self>> {
+        let (key, mut loaded) = ((context.raw() as usize, contents), LOADED.lock());
+        if let Some(module) = loaded.get(&key).and_then(Weak::upgrade) {
+            return Ok(module);
+        }
+        let (ptx, mut raw) = (c_string(&ptx())?, ptr::null_mut());
+        // A kernel's first launch may fall in a capture of ours, which must not forbid this.
+        let _bound = context.bind()?;
         // SAFETY: the image is NUL-terminated text.
-        unsafe { driver!(cuModuleLoadData(&mut raw, ptx.as_ptr().cast())) }?;
-        Ok(Arc::new(Self { raw, context: context.clone() }))
+        unsafe { api::cuModuleLoadData(&mut raw, ptx.as_ptr().cast()) }?;
+        let module = Arc::new(Self { raw, context: context.clone(), attributes: Mutex::new(()) });
+        loaded.retain(|_, module| module.strong_count() > 0);
+        loaded.insert(key, Arc::downgrade(&module));
+        Ok(module)
     }
 
-    pub fn function(self: &Arc<Self>, entry: &str) -> Result<Function> {
+    fn function(self: Arc<Self>, entry: &str) -> Result<Function> {
         let (entry, mut raw) = (c_string(entry)?, ptr::null_mut());
         // SAFETY: the module is alive, and the name NUL-terminated.
-        unsafe { driver!(cuModuleGetFunction(&mut raw, self.raw, entry.as_ptr())) }?;
-        Ok(Function { raw, _module: self.clone() })
+        unsafe { api::cuModuleGetFunction(&mut raw, self.raw, entry.as_ptr()) }?;
+        Ok(Function { raw, module: self })
     }
 }
 
 impl Drop for Module {
     fn drop(&mut self) {
         // SAFETY: the handle is ours, and the runtime synchronizes before it drops kernels.
-        self.context.release(|| unsafe { driver!(cuModuleUnload(self.raw)) });
+        self.context.release(|| unsafe { api::cuModuleUnload(self.raw) });
     }
+}
+
+/// Where a kernel is launched.
+pub(crate) enum Queue<'a> {
+    Stream(StreamRef),
+    /// In a graph, after these nodes. Each kernel takes their place, as it would on a stream.
+    Graph(&'a Graph, &'a mut Vec<GraphNode>),
 }
 
 pub(crate) struct Function {
     raw: sys::CUfunction,
-    _module: Arc<Module>,
+    module: Arc<Module>,
 }
 
 // SAFETY: the driver's functions may be used from any thread.
@@ -59,10 +96,20 @@ unsafe impl Send for Function {}
 unsafe impl Sync for Function {}
 
 impl Function {
+    /// The driver compiles all of a module, so each built-in kernel is made a module of its own.
+    pub fn builtin(context: &Arc<Context>, kernel: &Kernel) -> Result<Self> {
+        let contents = Contents::BuiltinEntry(kernel.entry.clone());
+        Module::find_or_load(context, contents, || kernel.own_ptx())?.function(&kernel.entry)
+    }
+
+    pub fn from_ptx(context: &Arc<Context>, ptx: &str, entry: &str) -> Result<Self> {
+        Module::find_or_load(context, Contents::Text(ptx.into()), || ptx.into())?.function(entry)
+    }
+
     fn attribute(&self, attribute: Attribute) -> Result<u32> {
         let mut value = 0;
         // SAFETY: the handle is alive, and the pointer is to a local.
-        unsafe { driver!(cuFuncGetAttribute(&mut value, attribute, self.raw)) }?;
+        unsafe { api::cuFuncGetAttribute(&mut value, attribute, self.raw) }?;
         Ok(value as u32)
     }
 
@@ -79,10 +126,11 @@ impl Function {
         }
         // The default allowance is 48 KiB less the static shared memory. Nodes may share a
         // kernel, so it is only ever raised.
+        let _alone = self.module.attributes.lock();
         let allowance = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         if shared_bytes > self.attribute(allowance)? {
             // SAFETY: the handle is alive.
-            unsafe { driver!(cuFuncSetAttribute(self.raw, allowance, shared_bytes as i32)) }?;
+            unsafe { api::cuFuncSetAttribute(self.raw, allowance, shared_bytes as i32) }?;
         }
         Ok(())
     }
@@ -91,7 +139,7 @@ impl Function {
     /// `arguments` point to the kernel's parameters, and with them it touches only its buffers.
     pub unsafe fn launch(
         &self,
-        stream: StreamRef,
+        queue: &mut Queue,
         shape: Launch,
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
@@ -100,21 +148,33 @@ impl Function {
             return Ok(());
         }
         let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
-        // SAFETY: the caller's promise. The driver copies the parameters before it returns.
-        unsafe {
-            driver!(cuLaunchKernel(
-                self.raw,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                shared_bytes,
-                stream.0,
-                arguments,
-                extra
-            ))
+        match queue {
+            // SAFETY: the caller's promise. The driver copies the parameters before it returns.
+            Queue::Stream(StreamRef(stream)) => unsafe {
+                let (raw, shared) = (self.raw, shared_bytes);
+                api::cuLaunchKernel(raw, gx, gy, gz, bx, by, bz, shared, *stream, arguments, extra)
+            },
+            Queue::Graph(graph, last) => {
+                let kernel = sys::CUDA_KERNEL_NODE_PARAMS {
+                    func: self.raw,
+                    gridDimX: gx,
+                    gridDimY: gy,
+                    gridDimZ: gz,
+                    blockDimX: bx,
+                    blockDimY: by,
+                    blockDimZ: bz,
+                    sharedMemBytes: shared_bytes,
+                    kernelParams: arguments,
+                    extra,
+                    kern: ptr::null_mut(),
+                    ctx: ptr::null_mut(),
+                };
+                last.sort_unstable();
+                last.dedup();
+                // SAFETY: the caller's promise, and the nodes are distinct.
+                **last = vec![unsafe { graph.add_kernel(last, &kernel) }?];
+                Ok(())
+            }
         }
     }
 }

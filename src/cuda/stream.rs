@@ -2,9 +2,9 @@
 
 use std::{ffi::c_void, ops::Deref, ptr, sync::Arc};
 
-use cudarc::driver::{result, sys};
+use cudarc::driver::sys;
 
-use super::{Context, driver};
+use super::{Context, api};
 use crate::Result;
 
 /// A stream of ours or of the caller's.
@@ -29,17 +29,17 @@ impl StreamRef {
 
     pub fn wait(self, event: &Event) -> Result<()> {
         // SAFETY: both handles are alive.
-        unsafe { driver!(cuStreamWaitEvent(self.0, event.raw, 0)) }
+        unsafe { api::cuStreamWaitEvent(self.0, event.raw, 0) }
     }
 
     pub fn record(self, event: &Event) -> Result<()> {
         // SAFETY: both handles are alive.
-        unsafe { driver!(cuEventRecord(event.raw, self.0)) }
+        unsafe { api::cuEventRecord(event.raw, self.0) }
     }
 
     pub fn synchronize(self) -> Result<()> {
         // SAFETY: the handle is alive.
-        unsafe { driver!(cuStreamSynchronize(self.0)) }
+        unsafe { api::cuStreamSynchronize(self.0) }
     }
 
     /// # Safety
@@ -49,7 +49,7 @@ impl StreamRef {
             return Ok(());
         }
         // SAFETY: the caller's promise.
-        unsafe { driver!(cuMemcpyHtoDAsync_v2(device, host as *const c_void, bytes, self.0)) }
+        unsafe { api::cuMemcpyHtoDAsync_v2(device, host as *const c_void, bytes, self.0) }
     }
 
     /// # Safety
@@ -59,7 +59,7 @@ impl StreamRef {
             return Ok(());
         }
         // SAFETY: the caller's promise.
-        unsafe { driver!(cuMemcpyDtoHAsync_v2(host as *mut c_void, device, bytes, self.0)) }
+        unsafe { api::cuMemcpyDtoHAsync_v2(host as *mut c_void, device, bytes, self.0) }
     }
 }
 
@@ -74,7 +74,7 @@ impl Stream {
         let mut raw = ptr::null_mut();
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the pointer is to a local.
-        unsafe { driver!(cuStreamCreate(&mut raw, flags)) }?;
+        unsafe { api::cuStreamCreate(&mut raw, flags) }?;
         Ok(Self { handle: StreamRef(raw), context: context.clone() })
     }
 }
@@ -90,7 +90,7 @@ impl Deref for Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: the handle is ours, and the driver lets queued work finish.
-        self.context.release(|| unsafe { driver!(cuStreamDestroy_v2(self.handle.0)) });
+        self.context.release(|| unsafe { api::cuStreamDestroy_v2(self.handle.0) });
     }
 }
 
@@ -123,28 +123,27 @@ impl Event {
         };
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local.
-        unsafe { driver!(cuEventCreate(&mut raw, flags)) }?;
+        unsafe { api::cuEventCreate(&mut raw, flags) }?;
         Ok(Self { raw, context: context.clone() })
     }
 
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the handle is alive.
-        unsafe { driver!(cuEventSynchronize(self.raw)) }
+        unsafe { api::cuEventSynchronize(self.raw) }
     }
 
     /// Both events are [`EventKind::Timing`] and have finished.
     pub fn micros_since(&self, start: &Self) -> Result<f64> {
-        // SAFETY: both handles are alive. cudarc picks the symbol, whose name differs by version.
-        let millis = unsafe { result::event::elapsed(start.raw, self.raw) };
-        millis
-            .map(|ms| f64::from(ms) * 1e3)
-            .map_err(|e| super::failure("cuEventElapsedTime", e.0 as u32))
+        let mut milliseconds = 0.0;
+        // SAFETY: both handles are alive, and the pointer is to a local.
+        unsafe { api::cuEventElapsedTime(&mut milliseconds, start.raw, self.raw) }?;
+        Ok(f64::from(milliseconds) * 1e3)
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: the handle is ours, and the driver lets a pending record finish.
-        self.context.release(|| unsafe { driver!(cuEventDestroy_v2(self.raw)) });
+        self.context.release(|| unsafe { api::cuEventDestroy_v2(self.raw) });
     }
 }

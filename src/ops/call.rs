@@ -4,14 +4,19 @@ use std::cell::Cell;
 
 use bytemuck::Pod;
 
-use crate::{BoxError, Result, pool::Pool, source::Source, tensor::DType};
+use crate::{
+    BoxError, Result,
+    pool::Pool,
+    source::Source,
+    tensor::{DType, TensorType},
+};
 
 /// The run-time half of an operator.
 pub(crate) trait Execute {
     /// Runs on the host. Calls for different iterations may overlap.
     fn run(&self, call: &CpuCall) -> Result<(), BoxError>;
 
-    /// The kernels that `launch` uses, loaded once.
+    /// The kernels that `launch` may use.
     fn kernels(&self) -> Vec<Kernel> {
         Vec::new()
     }
@@ -35,6 +40,12 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
+    /// With each named dimension at its greatest.
+    pub fn at_bounds(ty: &TensorType, address: u64) -> Self {
+        let shape = ty.shape.iter().map(|dim| dim.max() as usize).collect();
+        Self { address, bytes: ty.bytes() as usize, dtype: ty.dtype, shape }
+    }
+
     pub fn elements(&self) -> usize {
         self.shape.iter().product()
     }
@@ -115,11 +126,22 @@ impl<'a> CpuCall<'a> {
     }
 }
 
-/// An entry point in embedded PTX.
+/// An entry point in embedded PTX. No two built-in kernels have the same name.
 #[derive(Clone, Debug)]
 pub(crate) struct Kernel {
     pub ptx: &'static str,
     pub entry: String,
+}
+
+impl Kernel {
+    /// The PTX without its other entries. Built-in kernels inline all that they call.
+    pub fn own_ptx(&self) -> String {
+        const ENTRY: &str = "\n.visible .entry ";
+        let mut parts = self.ptx.split(ENTRY);
+        let declarations = parts.next().unwrap_or_default();
+        let own = parts.find(|part| part.split('(').next() == Some(&self.entry));
+        [declarations, ENTRY, own.expect("a built-in kernel is in its PTX")].concat()
+    }
 }
 
 /// The shape of a launch. One with an empty grid is skipped.

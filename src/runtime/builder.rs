@@ -262,7 +262,7 @@ impl RuntimeBuilder {
             Mutex::new(gpu.map(|gpu| Event::new(&gpu.context, EventKind::Order)).transpose()?);
         drop(bound);
         let machine = Machine {
-            never_replay: tasks.iter().map(|_| false.into()).collect(),
+            replay_records: tasks.iter().map(|_| Default::default()).collect(),
             graph_launches: 0.into(),
 
             poison: Default::default(),

@@ -4,7 +4,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
@@ -15,6 +15,7 @@ use super::{
     operators::{Node, Operands},
     ports::Ports,
     recorder::Recorder,
+    replay::ReplayRecord,
     routine::Routine,
     script::Scripts,
     slot::{Layout, Slot},
@@ -48,8 +49,8 @@ pub(super) struct Machine {
     pub seed: u64,
     pub pool: Pool,
     pub allocator: Allocator,
-    /// For each task, whether an operator in it has ruled replay out.
-    pub never_replay: Vec<AtomicBool>,
+    /// For each task.
+    pub replay_records: Vec<ReplayRecord>,
     pub graph_launches: AtomicU64,
 
     /// Once set, no further step starts.

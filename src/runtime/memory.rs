@@ -34,7 +34,8 @@ pub(super) struct Allocator {
 }
 
 enum Backing {
-    Host(#[expect(dead_code, reason = "held to be freed")] Box<[u128]>),
+    /// Not a `Box`, whose every move would invalidate the address that was taken from it.
+    Host(#[expect(dead_code, reason = "held to be freed")] Vec<u128>),
     Cuda(#[expect(dead_code, reason = "held to be freed")] Allocation),
     Empty,
 }
@@ -77,7 +78,7 @@ impl Allocator {
             _ => {
                 // Asking for more alignment than `calloc` gives would touch every page.
                 let words = padded / 16 + ALIGNMENT as usize / 16;
-                let mut heap = bytemuck::try_zeroed_slice_box::<u128>(words)
+                let mut heap = bytemuck::try_zeroed_vec::<u128>(words)
                     .map_err(|()| failed(ErrorKind::OutOfMemory))?;
                 ((heap.as_mut_ptr() as u64).next_multiple_of(ALIGNMENT), Backing::Host(heap))
             }
@@ -252,7 +253,7 @@ impl Shelf {
         Ok(Block::shelved(storage, Arc::downgrade(self)))
     }
 
-    // The oldest goes out first, so that addresses recur and captured graphs stay usable.
+    // The oldest goes out first, so that addresses recur and CUDA graphs stay usable.
     fn put(&self, storage: Storage) {
         let mut spare = self.spare.lock();
         let place = spare.partition_point(|other| Reverse(other.serial) < Reverse(storage.serial));

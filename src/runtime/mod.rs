@@ -7,6 +7,8 @@ mod gpu;
 mod host;
 mod inputs;
 mod issue;
+mod kernels;
+mod launch;
 mod machine;
 mod memory;
 mod operators;

@@ -2,18 +2,18 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::{
     gpu::Gpu,
+    kernels::BuiltinKernels,
     operators::{DeviceOperator, DeviceStep, HostOperator, HostStep, Node},
     ports::listed,
     tasks::Traits,
 };
 use crate::{
     BoxError, Error, ErrorKind, Result,
-    cuda::{Function, Module, Stream},
+    cuda::{Function, Stream},
     ops::Op,
     program::{Action, Backend, Program, Step},
     suggest::did_you_mean,
@@ -27,7 +27,7 @@ pub(super) type Factory = Box<dyn FnMut(&Node) -> Result<Routine, BoxError>>;
 
 pub(super) enum Routine {
     /// With its kernels, if it runs on the device.
-    Builtin(Box<dyn Op>, Vec<Function>),
+    Builtin(Box<dyn Op>, Option<BuiltinKernels>),
     Copy,
     Kernel(Function),
     HostFn(HostFn),
@@ -51,6 +51,11 @@ const UNSTATED_US: f64 = 1.0;
 const ASSUMED_US: f64 = 1000.0;
 
 impl Routine {
+    /// Only a capture can tell what such a routine queues.
+    pub fn is_users_device_code(&self) -> bool {
+        matches!(self, Self::DeviceFn(_) | Self::DeviceOperator(_))
+    }
+
     pub fn traits(&self, step: &Step, on_device: bool, cost_scale: f64) -> Traits {
         let (stateful, replayable) = match self {
             // Outside a graph, copies overlap the kernels of other iterations.
@@ -78,7 +83,6 @@ impl Registry {
         streams: &[Stream],
     ) -> Result<Vec<Routine>> {
         self.refuse_unbound(program, gpu.is_some())?;
-        let mut modules = Modules::default();
         let mut bind = |step| -> Result<Routine, BoxError> {
             let Step { action, op, stream, .. }: &Step = step;
             let gpu = gpu.filter(|_| stream.is_some());
@@ -86,16 +90,12 @@ impl Registry {
                 (Action::Stage | Action::Upload | Action::Download, _) => Routine::Copy,
                 (Action::Builtin, _) => {
                     let op = program.builtin(step).map_err(|error| error.message)?;
-                    let kernels = gpu
-                        .into_iter()
-                        .flat_map(|gpu| op.kernels().into_iter().map(move |it| (gpu, it)));
-                    let functions =
-                        kernels.map(|(gpu, it)| modules.function(gpu, it.ptx, &it.entry));
-                    let functions = functions.collect::<Result<_>>()?;
-                    Routine::Builtin(op, functions)
+                    let load = |gpu: &Gpu| BuiltinKernels::new(&gpu.context, &*op, program, step);
+                    let kernels = gpu.map(load).transpose()?;
+                    Routine::Builtin(op, kernels)
                 }
                 (Action::Kernel(kernel), Some(gpu)) => {
-                    let function = modules.function(gpu, &kernel.ptx, &kernel.entry)?;
+                    let function = Function::from_ptx(&gpu.context, &kernel.ptx, &kernel.entry)?;
                     function.prepare(kernel.block, kernel.shared_bytes)?;
                     Routine::Kernel(function)
                 }
@@ -149,18 +149,5 @@ impl Registry {
             message += &format!("\n  `{op}` {need}, for {nodes}{}", did_you_mean(op, unused));
         }
         Err(Error::new(ErrorKind::Unbound, message))
-    }
-}
-
-/// Loads each PTX text once.
-#[derive(Default)]
-struct Modules<'a>(HashMap<&'a str, Arc<Module>>);
-
-impl<'a> Modules<'a> {
-    fn function(&mut self, gpu: &Gpu, ptx: &'a str, entry: &str) -> Result<Function> {
-        if !self.0.contains_key(ptx) {
-            self.0.insert(ptx, Module::load(&gpu.context, ptx)?);
-        }
-        self.0[ptx].function(entry)
     }
 }

@@ -23,7 +23,7 @@ pub(super) enum Command {
 pub(super) struct Script {
     pub lead: StreamId,
     pub waits: Vec<EventId>,
-    /// Forks from the lead and rejoins it, and so can be captured.
+    /// Forks from the lead and rejoins it, and so can become a CUDA graph.
     pub body: Vec<Command>,
     /// Recorded after the body. For a watch, the event that it waits for.
     pub done: Option<EventId>,

@@ -97,10 +97,18 @@ pub(super) struct FrameBuffers {
     starts: Vec<usize>,
     /// The buffers whose address or shape changes between iterations.
     changing: Vec<(usize, TensorId)>,
+    /// The dimensions that the steps can see, by position.
+    pub dims: Vec<usize>,
 }
 
 impl FrameBuffers {
-    fn new(program: &Program, layout: &Layout, arenas: &[Storage], task: &Task) -> Self {
+    fn new(
+        program: &Program,
+        layout: &Layout,
+        ports: &Ports,
+        arenas: &[Storage],
+        task: &Task,
+    ) -> Self {
         let mut frame = Self { starts: vec![0], ..Self::default() };
         for &step in &task.steps {
             for id in tensors(&program[step]) {
@@ -110,20 +118,24 @@ impl FrameBuffers {
                 {
                     frame.changing.push((frame.buffers.len(), id));
                 }
+                frame.dims.extend(layout.named_axes[id.index()].iter().map(|&(_, dim)| dim));
                 let address = match location {
                     Location::Arena(arena, offset) => arenas[arena].address + offset,
                     Location::Port(_) => 0,
                 };
-                let shape = ty.shape.iter().map(|dim| dim.max() as usize).collect();
-                frame.buffers.push(Buffer {
-                    address,
-                    bytes: ty.bytes() as usize,
-                    dtype: ty.dtype,
-                    shape,
-                });
+                frame.buffers.push(Buffer::at_bounds(ty, address));
+            }
+            if let Action::Kernel(kernel) = &program[step].action {
+                for dim in kernel.dims() {
+                    if let Dim::Named { name, .. } = dim {
+                        frame.dims.extend(ports.dim_position(name));
+                    }
+                }
             }
             frame.starts.push(frame.buffers.len());
         }
+        frame.dims.sort_unstable();
+        frame.dims.dedup();
         frame
     }
 
@@ -155,7 +167,7 @@ impl FrameBuffers {
 
 /// Its atomics are ordered by the engine's lock, which every task passes before and after it runs.
 pub(super) struct Slot {
-    /// For each task. First, so that captured graphs go before the memory that they name.
+    /// For each task. First, so that CUDA graphs go before the memory that they name.
     pub frames: Vec<Mutex<Frame>>,
     pub events: Vec<Event>,
     /// The plan's, in the order of [`Memory::ALL`], then any of [`Layout::share_copies`].
@@ -190,7 +202,8 @@ impl Slot {
             Error::new(cause.kind(), advice).caused_by(cause)
         })?;
         let frame = |task| {
-            let operands = layout.map(|layout| FrameBuffers::new(program, layout, &arenas, task));
+            let operands =
+                layout.map(|layout| FrameBuffers::new(program, layout, ports, &arenas, task));
             Mutex::new(Frame { operands: operands.unwrap_or_default(), ..Frame::default() })
         };
         let events = (allocator.gpu.iter())

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    cuda::{Function, Module, StreamRef},
+    cuda::{Function, Queue},
     ops::Launch,
     program::{Memory, Place, Program, StepId, TensorId},
 };
@@ -135,7 +135,7 @@ impl StandIns {
         let stage = |slot| Stage::new(program, slot, &subjects, &word_memory, allocator);
         let stages = slots.iter().map(stage).collect::<Result<_>>()?;
         let load = |gpu: &super::gpu::Gpu| {
-            Module::load(&gpu.context, include_str!("stand_in.ptx"))?.function("stand_in")
+            Function::from_ptx(&gpu.context, include_str!("stand_in.ptx"), "stand_in")
         };
         let kernel = allocator.gpu.as_deref().map(load).transpose()?;
         Ok(Self { parts, subjects, stages, jitter: timing.jitter, kernel })
@@ -177,7 +177,7 @@ impl StandIns {
         Ok(())
     }
 
-    pub fn launch(&self, slot: SlotId, step: StepId, stream: StreamRef) -> Result<()> {
+    pub fn launch(&self, slot: SlotId, step: StepId, queue: &mut Queue) -> Result<()> {
         let (part, stage) = (&self.parts[step.index()], &self.stages[slot.0]);
         let mut arguments = Arguments {
             probes: stage.device_probes.address
@@ -195,7 +195,7 @@ impl StandIns {
         // SAFETY: the kernel takes this struct, and each address in it is the stage's or an arena's.
         self.kernel
             .iter()
-            .try_for_each(|kernel| unsafe { kernel.launch(stream, shape, &mut pointers) })
+            .try_for_each(|kernel| unsafe { kernel.launch(queue, shape, &mut pointers) })
     }
 
     /// The race that a kernel met in this slot's finished iteration, if any.

@@ -122,6 +122,12 @@ impl<'scope> Tensor<'scope> {
         self.add_user(&User { stream: unsafe { StreamRef::from_raw(stream) }, _owner: None });
     }
 
+    /// The context of the GPU that can reach its memory.
+    #[cfg(feature = "cudarc-0_19")]
+    pub(crate) fn context_raw(&self) -> Option<*mut c_void> {
+        self.block().gpu().map(|gpu| gpu.context.raw())
+    }
+
     pub(crate) fn add_user(&self, user: &User) {
         self.block().add_user(user);
     }

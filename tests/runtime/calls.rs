@@ -11,7 +11,7 @@ use crate::{
     on_cuda,
 };
 
-/// Calls in each of ten iterations, other than those that only select the context.
+/// Calls in each of ten iterations, other than those that only bind the context.
 fn steady_calls(session: &Session, runtime: &mut Runtime) -> BTreeMap<String, u64> {
     let scope = Scope::new();
     let x = runtime.upload(&scope, &scope.tensor(&[X], &mix::x(0)).unwrap()).unwrap();
@@ -22,7 +22,8 @@ fn steady_calls(session: &Session, runtime: &mut Runtime) -> BTreeMap<String, u6
     run(10);
     let added =
         session.report().calls.into_iter().map(|(call, count)| (count - before.calls(&call), call));
-    let counted = added.filter(|(count, call)| *count > 0 && !call.ends_with("etCurrent"));
+    let binding = ["cuCtxGetCurrent", "cuCtxSetCurrent", "cuThreadExchangeStreamCaptureMode"];
+    let counted = added.filter(|(count, call)| *count > 0 && !binding.contains(&call.as_str()));
     counted
         .map(|(count, call)| (call, if count % 10 == 0 { count / 10 } else { u64::MAX }))
         .collect()
