@@ -46,6 +46,8 @@ mod info;
 #[cfg(feature = "cudarc-0_19")]
 mod interop;
 #[cfg(feature = "runtime")]
+mod launcher;
+#[cfg(feature = "runtime")]
 mod pool;
 #[cfg(feature = "runtime")]
 mod runtime;

@@ -49,17 +49,18 @@ enum Command {
     Completions(completions::Args),
 }
 
-/// Prints the library's warnings.
-struct Warnings;
+/// Prints the library's warnings, and its notes on what it chose.
+struct Messages;
 
-impl log::Log for Warnings {
+impl log::Log for Messages {
     fn enabled(&self, about: &log::Metadata) -> bool {
         about.target().starts_with("streamplan")
     }
 
     fn log(&self, record: &log::Record) {
         if self.enabled(record.metadata()) {
-            common::note(format_args!("warning: {}", record.args()));
+            let heading = if record.level() <= log::Level::Warn { "warning: " } else { "" };
+            common::note(format_args!("{heading}{}", record.args()));
         }
     }
 
@@ -67,8 +68,8 @@ impl log::Log for Warnings {
 }
 
 fn main() -> ExitCode {
-    if log::set_logger(&Warnings).is_ok() {
-        log::set_max_level(log::LevelFilter::Warn);
+    if log::set_logger(&Messages).is_ok() {
+        log::set_max_level(log::LevelFilter::Info);
     }
     let outcome = match Cli::parse().command {
         Command::New(args) => new::run(args),

@@ -7,7 +7,7 @@ use streamplan::{Affinity, Parallelism, Pool, PoolBuilder};
 #[command(next_help_heading = "Threads")]
 pub struct PoolFlags {
     /// How many threads may work at once [default: STREAMPLAN_THREADS, RAYON_NUM_THREADS,
-    /// OMP_NUM_THREADS, or the CPUs allowed]
+    /// OMP_NUM_THREADS, or this process's share of the CPUs allowed]
     #[arg(long, value_name = "N", value_parser = thread_count())]
     threads: Option<usize>,
     /// How many of them may run steps side by side [default: all]

@@ -85,6 +85,7 @@ fn split<'a>(assignment: &'a str, plan: &Plan) -> (&'a str, &'a Path) {
 
 pub fn run(args: Args) -> Outcome {
     let plan = args.plan.plan()?;
+    args.source.announce_shard()?;
     let (mut runtime, inputs) = prepare(&args, &plan)?;
     let iterations = match runtime.left_in_epoch() {
         Some(0) => 0,

@@ -10,8 +10,8 @@ use streamplan::{Checkpoint, ImageFolder, LastBatch, Result, Shard};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading pictures")]
 pub struct SourceFlags {
-    /// Read share I of N, counted from 0; `auto` takes the share and the GPU from torchrun, Slurm
-    /// or Open MPI
+    /// Read share I of N, counted from 0; `auto` takes the share and the GPU from torchrun, Open
+    /// MPI or Slurm's srun
     #[arg(long, value_name = "I/N|auto", value_parser = parse_shard)]
     shard: Option<ShardFlag>,
     /// Make all shards equally long, by repeating a short shard's last picture
@@ -31,7 +31,7 @@ pub struct SourceFlags {
 #[derive(Clone)]
 enum ShardFlag {
     Given(Shard),
-    /// Asked once, so that a missing launcher warns once.
+    /// Asked once, so that its answer is printed once.
     Auto(OnceLock<Result<Shard>>),
 }
 
@@ -62,6 +62,17 @@ impl SourceFlags {
                 found.get_or_init(Shard::from_launcher).clone().map(Some)
             }
         }
+    }
+
+    /// Says which shard this process takes, and why.
+    pub fn announce_shard(&self) -> Result<()> {
+        match &self.shard {
+            Some(ShardFlag::Given(shard)) => log::info!("this is shard {shard}, from --shard"),
+            // Asking the launcher logs its answer.
+            Some(ShardFlag::Auto(_)) => _ = self.shard()?,
+            None => {}
+        }
+        Ok(())
     }
 
     /// `path`, or under `--shard` `NAME.shard-I.EXT`: a launcher gives every process the same

@@ -37,6 +37,28 @@ impl Cpus {
         Ok(Self::from_kernel(&sched_getaffinity(None)?))
     }
 
+    /// The affinity mask of another process's first thread.
+    pub fn allowed_to(process: Pid) -> io::Result<Self> {
+        Ok(Self::from_kernel(&sched_getaffinity(Some(process))?))
+    }
+
+    /// How many CPUs fall to one of a machine's `ranks` processes. It has this mask, and a cgroup
+    /// quota lets it use `usable` of them. The ranks share the CPUs of their `launcher`.
+    ///
+    /// Four ranks on 64 CPUs get 16 each, whether they are unbound, bound in pairs to a socket of
+    /// 32, or each bound to 16 CPUs of its own. Dividing a rank's own mask would give 16, 8 and 4.
+    pub fn share(&self, usable: usize, ranks: usize, launcher: Option<&Self>) -> usize {
+        let for_all_ranks = match launcher {
+            // The ranks are in one cgroup.
+            _ if usable < self.0.len() => usable,
+            Some(launcher) if self.0.is_subset(&launcher.0) => launcher.0.len(),
+            // A launcher that keeps to other CPUs has picked these for this rank.
+            Some(_) => return usable,
+            None => usable,
+        };
+        (for_all_ranks / ranks).clamp(1, usable)
+    }
+
     pub fn confine(&self, thread: Pid) -> io::Result<()> {
         Ok(sched_setaffinity(Some(thread), &self.to_kernel())?)
     }
@@ -74,6 +96,24 @@ mod tests {
         }
         for bad in ["3-1", "a", "1,,2", "-1", "1-", "0-99999999999", "1.5"] {
             assert_eq!(Cpus::parse(bad), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn ranks_share_their_launchers_cpus() {
+        for (mask, usable, ranks, launcher, share) in [
+            ("0-63", 64, 4, Some("0-63"), 16),
+            ("0-31", 32, 4, Some("0-63"), 16),
+            ("16-31", 16, 4, Some("0-63"), 16),
+            ("3", 1, 4, Some("0-63"), 1),
+            ("0-7", 8, 4, Some("0-7"), 2),
+            ("0-63", 12, 4, Some("0-63"), 3),
+            ("8-15", 8, 4, Some("0-1"), 8),
+            ("0-7", 8, 3, None, 2),
+            ("0-1", 2, 8, Some("0-1"), 1),
+        ] {
+            let (cpus, launcher) = (Cpus::parse(mask).unwrap(), launcher.and_then(Cpus::parse));
+            assert_eq!(cpus.share(usable, ranks, launcher.as_ref()), share, "{mask} {launcher:?}");
         }
     }
 

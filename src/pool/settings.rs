@@ -3,7 +3,11 @@
 use std::{ffi::OsString, fmt, path::PathBuf, str::FromStr};
 
 use super::{Affinity, affinity::Pinning, cpus::Cpus};
-use crate::{DType, Error, ErrorKind, Result, limits};
+use crate::{
+    DType, Error, ErrorKind, Result,
+    launcher::{self, LocalSize, Variables},
+    limits,
+};
 
 /// When a pool shares work out. As text: `auto`, `never` or `always`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,17 +61,21 @@ pub enum Origin {
     CgroupQuota,
     /// Nothing set it.
     Default,
+    /// The CPUs, divided among a launcher's ranks on this machine. The environment variable of this
+    /// name counts those.
+    ShareOfCpus(&'static str),
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Option => "option",
-            Self::Variable(name) => name,
-            Self::AffinityMask => "affinity mask",
-            Self::CgroupQuota => "cgroup quota",
-            Self::Default => "default",
-        })
+        match self {
+            Self::Option => f.pad("option"),
+            Self::Variable(name) => f.pad(name),
+            Self::AffinityMask => f.pad("affinity mask"),
+            Self::CgroupQuota => f.pad("cgroup quota"),
+            Self::Default => f.pad("default"),
+            Self::ShareOfCpus(variable) => f.pad(&format!("share of the CPUs, by {variable}")),
+        }
     }
 }
 
@@ -165,7 +173,13 @@ impl Settings {
         };
         let (threads, shares_budget) = match env.budget(given.threads)? {
             Some(threads) => (threads, given.threads.is_none()),
-            None => (cpus.clone(), cpus.value == of_process.value),
+            None => {
+                let of_rank = match Variables(lookup).local_size()? {
+                    Some(size) => share_of_rank(of_process, pinning.allowed(), &size),
+                    None => of_process,
+                };
+                if cpus.value < of_rank.value { (cpus.clone(), false) } else { (of_rank, true) }
+            }
         };
         let limit = |given, option, variable| -> Result<Chosen<usize>> {
             let limit = env.count(given, option, variable)?;
@@ -220,6 +234,22 @@ fn usable_cpus(allowed: Option<&Cpus>) -> Chosen<usize> {
     Chosen { value: usable.min(limits::THREADS), origin }
 }
 
+/// What is left of the `usable` CPUs when the machine's other ranks take theirs.
+fn share_of_rank(usable: Chosen<usize>, allowed: Option<&Cpus>, size: &LocalSize) -> Chosen<usize> {
+    let launcher = rustix::process::getppid()
+        .and_then(|parent| launcher::find_process(parent, size.variable))
+        .and_then(|launcher| Cpus::allowed_to(launcher).ok());
+    let value = match allowed {
+        Some(allowed) => allowed.share(usable.value, size.ranks, launcher.as_ref()),
+        None => (usable.value / size.ranks).max(1),
+    };
+    if value < usable.value {
+        Chosen { value, origin: Origin::ShareOfCpus(size.variable) }
+    } else {
+        usable
+    }
+}
+
 struct Environment<'a>(Lookup<'a>);
 
 impl Environment<'_> {
@@ -270,9 +300,12 @@ impl Environment<'_> {
             return Ok(Some(rayon));
         }
         // OpenMP takes a count for each level of nesting.
-        self.choose(None, "OMP_NUM_THREADS", &counts(), |text| {
+        let open_mp = self.choose(None, "OMP_NUM_THREADS", &counts(), |text| {
             text.split(',').map(parse_count).reduce(|outer, inner| inner.and(outer))?
-        })
+        })?;
+        // torchrun sets it to 1 unasked, which would leave one thread to decode for a whole GPU.
+        let is_under_torchrun = Variables(self.0).is_under_torchrun();
+        Ok(open_mp.filter(|count| count.value > 1 || !is_under_torchrun))
     }
 
     fn tuning_file(&self, given: Option<PathBuf>) -> Chosen<Option<PathBuf>> {

@@ -67,6 +67,15 @@ impl Source {
         if order.batches() == 0 {
             log::warn!("the {pictures} pictures in {path} leave shard {} no batch", folder.shard);
         }
+        let (fewest, most) = order.batches_of_shards();
+        if fewest != most {
+            log::warn!(
+                "the {pictures} pictures in {path} give some of the {} shards more batches than \
+                 others ({most} against {fewest}), so a job that synchronizes in each step would \
+                 hang; `--equal-shards`, or `equal_shards` in code, gives all {most}",
+                order.shards
+            );
+        }
         let first_iteration = match &folder.resume {
             Some(checkpoint) => checkpoint.resume(&order, listing.fingerprint())?,
             None => 0,

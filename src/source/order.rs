@@ -42,6 +42,13 @@ impl Order {
         }
     }
 
+    /// The fewest and the most iterations that a shard of this job has in an epoch.
+    pub fn batches_of_shards(&self) -> (u64, u64) {
+        // The longer shares come first.
+        let batches = |shard| Self { shard, ..*self }.batches();
+        (batches(self.shards - 1), batches(0))
+    }
+
     /// An iteration's epoch, and its number within that epoch.
     pub fn locate(&self, iteration: u64) -> (u64, u64) {
         match self.batches() {

@@ -1,32 +1,8 @@
 //! One process's share of a data-parallel job.
 
-use std::{ffi::OsString, fmt, str::FromStr};
+use std::{fmt, str::FromStr};
 
-use crate::{Error, ErrorKind, Result};
-
-/// The variables in which a launcher describes a process.
-struct Launcher {
-    rank: &'static str,
-    /// The first that is set counts.
-    sizes: &'static [&'static str],
-    local_rank: &'static str,
-}
-
-/// Innermost first: torchrun and mpirun are often started inside a Slurm job, and inherit its
-/// variables.
-const LAUNCHERS: [Launcher; 3] = [
-    Launcher { rank: "RANK", sizes: &["WORLD_SIZE"], local_rank: "LOCAL_RANK" },
-    Launcher {
-        rank: "OMPI_COMM_WORLD_RANK",
-        sizes: &["OMPI_COMM_WORLD_SIZE"],
-        local_rank: "OMPI_COMM_WORLD_LOCAL_RANK",
-    },
-    Launcher {
-        rank: "SLURM_PROCID",
-        sizes: &["SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"],
-        local_rank: "SLURM_LOCALID",
-    },
-];
+use crate::{Error, ErrorKind, Result, launcher::Variables};
 
 /// Share `index` of `count`, counted from 0. The default is the whole, `0/1`.
 ///
@@ -53,32 +29,24 @@ impl Shard {
         Ok(Self { index, count, local_rank: None })
     }
 
-    /// The shard that torchrun, Open MPI or Slurm gave this process. Under none of them it warns,
-    /// and gives the whole.
+    /// The shard that torchrun, Open MPI or Slurm's `srun` gave this process, which it logs with
+    /// its origin. Under none of them, as in a Slurm batch script itself, it warns and gives the
+    /// whole.
     pub fn from_launcher() -> Result<Self> {
-        Self::from_variables(|name| std::env::var_os(name))
-    }
-
-    fn from_variables(lookup: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
-        let text = |name| lookup(name).filter(|value| !value.is_empty());
-        let number = |name| {
-            let Some(value) = text(name) else { return Ok(None) };
-            let malformed = |_| refusal(format!("{name} is {value:?}, which is no count or rank"));
-            value.to_string_lossy().trim().parse::<usize>().map(Some).map_err(malformed)
-        };
-        for Launcher { rank, sizes, local_rank } in LAUNCHERS {
-            let Some(index) = number(rank)? else { continue };
-            let size = sizes.iter().find(|size| text(size).is_some());
-            let size = *size.unwrap_or(&sizes[sizes.len() - 1]);
-            let count = number(size)?
-                .ok_or_else(|| refusal(format!("{rank} is set, but {size} is not")))?;
-            if index >= count {
-                let message = format!("{rank} is {index}, but must be less than {size}, {count}");
-                return Err(refusal(message));
-            }
-            return Ok(Self { index, count, local_rank: number(local_rank)? });
+        let variables = Variables(&|name| std::env::var_os(name));
+        if let Some(rank) = variables.rank()? {
+            let shard = Self { index: rank.index, count: rank.count, local_rank: rank.local };
+            log::info!("this is shard {shard}, from {}", rank.origin);
+            return Ok(shard);
         }
-        log::warn!("no rank from torchrun, Open MPI or Slurm was found, so this is shard 0/1");
+        if variables.is_in_slurm_job() {
+            log::warn!(
+                "this process is in a Slurm job but is no task of a job step, so it is shard 0/1 \
+                 and reads everything; start it with `srun` to give each task a shard"
+            );
+        } else {
+            log::warn!("no rank from torchrun, Open MPI or Slurm was found, so this is shard 0/1");
+        }
         Ok(Self::default())
     }
 
@@ -130,39 +98,6 @@ impl fmt::Display for Shard {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn under(variables: &str) -> String {
-        let lookup = |name: &str| {
-            let mut pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
-            pairs.find(|&(key, _)| key == name).map(|(_, value)| value.into())
-        };
-        match Shard::from_variables(lookup) {
-            Ok(shard) => format!("{shard} {:?}", shard.local_rank()),
-            Err(error) => error.to_string(),
-        }
-    }
-
-    #[test]
-    fn the_innermost_launcher_counts() {
-        let slurm = "SLURM_PROCID=1 SLURM_NTASKS=2 SLURM_LOCALID=0";
-        let mpi = "OMPI_COMM_WORLD_RANK=2 OMPI_COMM_WORLD_SIZE=3 OMPI_COMM_WORLD_LOCAL_RANK=2";
-        assert_eq!(under(""), "0/1 None");
-        assert_eq!(under(&format!("{slurm} RANK=")), "1/2 Some(0)");
-        assert_eq!(under(&format!("{slurm} SLURM_STEP_NUM_TASKS=4")), "1/4 Some(0)");
-        assert_eq!(under(&format!("{slurm} {mpi}")), "2/3 Some(2)");
-        assert_eq!(
-            under(&format!("{slurm} {mpi} RANK=5 WORLD_SIZE=8 LOCAL_RANK=1")),
-            "5/8 Some(1)"
-        );
-    }
-
-    #[test]
-    fn malformed_variables_are_named() {
-        assert_eq!(under("RANK=-1 WORLD_SIZE=2"), "RANK is \"-1\", which is no count or rank");
-        assert_eq!(under("SLURM_PROCID=0"), "SLURM_PROCID is set, but SLURM_NTASKS is not");
-        assert_eq!(under("RANK=2 WORLD_SIZE=2"), "RANK is 2, but must be less than WORLD_SIZE, 2");
-        assert!(under("RANK=0 WORLD_SIZE=2 LOCAL_RANK=x").starts_with("LOCAL_RANK is \"x\""));
-    }
 
     #[test]
     fn only_shards_that_exist_parse() {

@@ -42,8 +42,11 @@ impl Job {
             command.args(["--device", "cpu"]);
         }
         command.args(flags.split_whitespace());
-        for launcher in ["RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"] {
+        for launcher in ["RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID", "SLURM_JOB_ID"] {
             command.env_remove(launcher);
+        }
+        for step in ["SLURM_STEP_ID", "SLURM_STEP_NUM_TASKS"] {
+            command.env_remove(step);
         }
         command
     }

@@ -6,7 +6,7 @@ use crate::{BINARY, Job, assert_says, driver, ends_with};
 
 const LAUNCHERS: [[&str; 3]; 3] = [
     ["RANK", "WORLD_SIZE", "LOCAL_RANK"],
-    ["SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"],
+    ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"],
     ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"],
 ];
 
@@ -23,11 +23,41 @@ fn each_launcher_gives_the_shard() {
     let job = Job::new(10);
     for (rank, [rank_name, size_name, _]) in LAUNCHERS.into_iter().enumerate() {
         let mut command = job.run("--shard auto --out out");
-        ends_with(0, command.env(rank_name, rank.to_string()).env(size_name, "3"));
+        let said = ends_with(0, command.env(rank_name, rank.to_string()).env(size_name, "3"));
+        assert_eq!(said.matches(&format!("this is shard {rank}/3, from ")).count(), 1, "{said}");
+        assert!(said.contains(&format!("{rank_name} and {size_name}")), "{said}");
     }
     assert_shards_make_the_whole(&job);
-    ends_with(0, &mut job.run("--shard 1/3 --out given"));
+    assert_says(0, &mut job.run("--shard 1/3 --out given"), "shard 1/3, from --shard");
     assert_eq!(job.files("given/shard-1"), job.files("out/shard-1"));
+}
+
+#[test]
+fn a_slurm_job_without_srun_reads_everything() {
+    let job = Job::new(10);
+    let salloc = [("SLURM_JOB_ID", "7"), ("SLURM_NTASKS", "4")];
+    let sbatch = [("SLURM_PROCID", "0"), ("SLURM_NTASKS", "4")];
+    for variables in [salloc, sbatch] {
+        let said = ends_with(0, job.run("--shard auto").envs(variables));
+        for words in ["shard 0/1", "`srun`", ": 10 pictures"] {
+            assert!(said.contains(words), "{said}");
+        }
+    }
+}
+
+#[test]
+fn every_shard_warns_if_their_batch_counts_differ() {
+    // Shares of 4, 3 and 3 pictures, in batches of three.
+    let job = Job::new(10);
+    for index in [0, 2] {
+        let said = |flags| ends_with(0, &mut job.run(&format!("--shard {index}/3 {flags}")));
+        assert!(said("").contains("(2 against 1)") && said("").contains("`--equal-shards`"));
+        assert!(!said("--equal-shards").contains("warning"));
+        assert!(!said("--last-batch drop").contains("warning"));
+    }
+    // Shares of 3, 3, 2 and 2.
+    assert_says(0, &mut job.run("--shard 0/4 --last-batch drop"), "(1 against 0)");
+    assert!(!ends_with(0, &mut job.run("--shard 0/4")).contains("warning"));
 }
 
 #[test]
@@ -47,7 +77,8 @@ fn mpirun_shares_out_an_epoch() {
     let launch = |flags| {
         let mut mpirun = Command::new("mpirun");
         // Containers often run as root, on fewer than three cores.
-        mpirun.args(["--allow-run-as-root", "--oversubscribe", "-n", "3", BINARY]);
+        mpirun.args(["--allow-run-as-root", "--oversubscribe"]);
+        mpirun.args(["--bind-to", "none", "-n", "3", BINARY]);
         ends_with(0, &mut job.add_run(mpirun, flags));
     };
     launch("--shard auto --out out --checkpoint state.ron --preview sheet.png");

@@ -4,7 +4,7 @@ use std::process::Output;
 
 use streamplan::{ErrorKind, Pool};
 
-use crate::support::{STREAMPLAN, clean, info, isolated, json, stderr, streamplan};
+use crate::support::{STREAMPLAN, Variables, clean, info, isolated, json, stderr, streamplan};
 
 fn setting(output: &Output, name: &str) -> String {
     let about = &json(output)["settings"][name];
@@ -24,6 +24,38 @@ fn the_budget_comes_from_the_first_source_that_is_set() {
     assert_eq!(budget(&unset, &[]), "5 from OMP_NUM_THREADS");
     let cpus = std::thread::available_parallelism().unwrap().get();
     assert_eq!(json(&info(&[], &[]))["threads"], cpus);
+}
+
+#[test]
+fn torchruns_one_thread_is_passed_over_but_the_users_count_wins() {
+    let budget = |more: Variables, flags| {
+        let torchrun = [("TORCHELASTIC_RUN_ID", "none"), ("LOCAL_WORLD_SIZE", "1")];
+        let variables = [&torchrun[..], &[("OMP_NUM_THREADS", "1")], more].concat();
+        setting(&info(&variables, flags), "threads")
+    };
+    assert_eq!(budget(&[], &[]), setting(&info(&[], &[]), "threads"));
+    assert_eq!(budget(&[("OMP_NUM_THREADS", "3")], &[]), "3 from OMP_NUM_THREADS");
+    assert_eq!(budget(&[("RAYON_NUM_THREADS", "1")], &[]), "1 from RAYON_NUM_THREADS");
+    assert_eq!(budget(&[("STREAMPLAN_THREADS", "1")], &[]), "1 from STREAMPLAN_THREADS");
+    assert_eq!(budget(&[], &["--threads", "1"]), "1 from option");
+    assert_eq!(budget(&[("TORCHELASTIC_RUN_ID", "")], &[]), "1 from OMP_NUM_THREADS");
+}
+
+#[test]
+fn the_ranks_of_a_machine_share_its_cpus() {
+    let cpus = std::thread::available_parallelism().unwrap().get();
+    for name in ["LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"] {
+        let shared = match cpus {
+            1 => setting(&info(&[], &[]), "threads"),
+            _ => format!("{} from share of the CPUs, by {name}", cpus / 2),
+        };
+        assert_eq!(setting(&info(&[(name, "2")], &[]), "threads"), shared);
+        assert_eq!(json(&info(&[(name, "1")], &[]))["threads"], cpus);
+        assert_eq!(json(&info(&[(name, "2"), ("OMP_NUM_THREADS", "5")], &[]))["threads"], 5);
+        let refused = info(&[(name, "many")], &[]);
+        assert_eq!(refused.status.code(), Some(1));
+        assert!(stderr(&refused).contains(&format!("{name} is \"many\"")));
+    }
 }
 
 #[test]
