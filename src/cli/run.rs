@@ -126,6 +126,10 @@ pub fn run(args: Args) -> Outcome {
             summary += &format!("; skipped {}", counted(skipped, "broken picture"));
         }
     }
+    let replays = runtime.stats().graph_launches;
+    if replays > 0 {
+        summary += &format!("; replayed {}", counted(replays, "CUDA graph"));
+    }
     print_line(summary + &results.first_shapes)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -72,6 +72,17 @@ fn a_plan_runs_without_its_graph_and_says_where() {
 }
 
 #[test]
+fn a_run_says_whether_it_replayed() {
+    let folder = folder();
+    let summary = |flags: &[&str]| {
+        let arguments = [&["run", "graph.ron", INPUT, "--iterations=20"], flags].concat();
+        succeeded(streamplan(&folder, "devices 1", &arguments)).0
+    };
+    assert!(summary(&[]).contains("; replayed "));
+    assert!(!summary(&["--no-replay"]).contains("replayed"));
+}
+
+#[test]
 fn mistakes_get_their_status_and_a_message() {
     let folder = folder();
     for (arguments, status, message) in [
