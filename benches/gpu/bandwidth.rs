@@ -33,14 +33,18 @@ pub fn measure(bench: &Bench) -> Outcome {
     let [from, to] = [&source, &spare].map(|it| it.device_ptr(&stream).0);
     stream.synchronize()?;
 
-    let mut best_bytes_per_us = 0.0f64;
+    let (mut best_bytes_per_us, mut wrong) = (0.0f64, Vec::new());
     let one_period = kernel_cases::all(PERIOD, size);
     for (case, small) in kernel_cases::all(batch, size).iter().zip(&one_period) {
         let scope = Scope::new();
         let (mut runtime, inputs, input_bytes) = prepare(bench, &scope, case)?;
         let outputs = runtime.run(inputs.clone())?;
         let output = outputs.get("y")?;
-        expect_same_end(bench, &output, small)?;
+        // One wrong kernel must not cost the figures of the others.
+        if !ends_alike(bench, &output, small)? {
+            wrong.push(case.name.clone());
+            continue;
+        }
         let moved = input_bytes + bytes(&output);
         drop(outputs);
         assert!(moved / 2 <= noise.len());
@@ -61,12 +65,15 @@ pub fn measure(bench: &Bench) -> Outcome {
         best_bytes_per_us = best_bytes_per_us.max(moved as f64 / copy.median);
     }
     report("a copy, read and written", best_bytes_per_us / 1e3, "GB/s");
+    if !wrong.is_empty() {
+        return Err(format!("results differ for equal pictures: {}", wrong.join("; ")).into());
+    }
     Ok(())
 }
 
 /// The inputs repeat, so the output must end with the result for one period. A kernel that is
 /// quick because it stops early shows.
-fn expect_same_end(bench: &Bench, output: &Tensor, small: &Case) -> Outcome {
+fn ends_alike(bench: &Bench, output: &Tensor, small: &Case) -> Outcome<bool> {
     let scope = Scope::new();
     let (mut runtime, inputs, _) = prepare(bench, &scope, small)?;
     let outputs = runtime.run(inputs)?;
@@ -75,8 +82,5 @@ fn expect_same_end(bench: &Bench, output: &Tensor, small: &Case) -> Outcome {
         true => bytes_of(output)?,
         false => bytes_of(&output.slice(output.shape()[0] - PERIOD..)?)?,
     };
-    if found != bytes_of(&wanted)? {
-        return Err(format!("{}: the results for equal pictures differ", small.name).into());
-    }
-    Ok(())
+    Ok(found == bytes_of(&wanted)?)
 }

@@ -4,11 +4,13 @@
 mod affinity;
 mod bandwidth;
 mod blend;
+mod bus;
 mod by_hand;
 mod kernel_cases;
 mod measure;
 mod overhead;
 mod pictures;
+mod pipelines;
 mod policies;
 
 use std::path::Path;
@@ -16,7 +18,7 @@ use std::path::Path;
 use measure::{Bench, Outcome};
 
 const USAGE: &str = "usage: gpu [--tiny] issue | replay | costs | policies | networks | bandwidth \
-                     | pictures FILE.npy | start AFFINITY";
+                     | bus | pipelines | first-batch | pictures FILE.npy | start AFFINITY";
 
 /// Warnings say why a capture failed, or why workers are not pinned.
 struct Warnings;
@@ -47,6 +49,9 @@ fn main() -> Outcome {
         ["policies"] => policies::real_kernels(&bench()?),
         ["networks"] => policies::networks(&bench()?),
         ["bandwidth"] => bandwidth::measure(&bench()?),
+        ["bus"] => bus::measure(&bench()?),
+        ["pipelines"] => pipelines::measure(&bench()?),
+        ["first-batch"] => pipelines::first_batch(&bench()?),
         ["pictures", file] => pictures::measure(&bench()?, Path::new(file)),
         ["start", affinity] => affinity::start(&bench()?, affinity.parse()?),
         // A bare `cargo bench` comes here, on any machine.

@@ -46,6 +46,13 @@ pub enum Goal {
     AtLeast(f64),
 }
 
+/// What one sample gets done, for a figure that is shown as so much a second.
+#[derive(Clone, Copy, Serialize)]
+pub struct Rate {
+    pub amount: f64,
+    pub unit: &'static str,
+}
+
 impl Bench {
     pub fn new(tiny: bool) -> Outcome<Self> {
         // Where there is no driver, a runtime says so, and cudarc would panic.
@@ -66,7 +73,16 @@ impl Bench {
     }
 
     /// The contenders take turns, so that clocks and heat treat them alike.
-    pub fn side_by_side<const N: usize>(&self, mut all: [Contender; N]) -> Outcome<[Times; N]> {
+    pub fn side_by_side<const N: usize>(&self, all: [Contender; N]) -> Outcome<[Times; N]> {
+        self.in_rounds(self.size(21, 1), all)
+    }
+
+    /// As [`Self::side_by_side`], for contenders so slow that they get fewer rounds.
+    pub fn in_rounds<const N: usize>(
+        &self,
+        count: usize,
+        mut all: [Contender; N],
+    ) -> Outcome<[Times; N]> {
         let mut unsteady = 0;
         let mut round = || loop {
             let samples = all.iter_mut().map(|sample| sample()).collect::<Outcome<Vec<_>>>()?;
@@ -82,7 +98,7 @@ impl Bench {
         while start.elapsed() < Duration::from_millis(self.size(150, 0)) {
             round()?;
         }
-        let rounds = (0..self.size(21, 1)).map(|_| round()).collect::<Outcome<Vec<_>>>()?;
+        let rounds = (0..count).map(|_| round()).collect::<Outcome<Vec<_>>>()?;
         Ok(std::array::from_fn(|contender| {
             let mut samples: Vec<f64> = rounds.iter().map(|round| round[contender]).collect();
             samples.sort_by(f64::total_cmp);
@@ -132,6 +148,12 @@ pub fn bytes_of(tensor: &Tensor) -> Outcome<Vec<u8>> {
 pub fn compare(name: &str, ours: Times, against: &str, theirs: Times, goal: Option<Goal>) {
     let row =
         json!({"name": name, "ours": ours, "against": against, "theirs": theirs, "goal": goal});
+    println!("{row}");
+}
+
+pub fn compare_rates(name: &str, ours: Times, against: &str, theirs: Times, rate: Rate) {
+    let row =
+        json!({"name": name, "ours": ours, "against": against, "theirs": theirs, "rate": rate});
     println!("{row}");
 }
 

@@ -38,17 +38,23 @@ impl Photos {
     }
 }
 
+/// The text of a shipped graph, with small crops for the test driver.
+pub fn shipped_text(bench: &Bench, name: &str) -> Outcome<String> {
+    let text = fs::read_to_string(format!("plans/{name}.ron"))?;
+    let shrunk = text.replace("[224, 224]", "[24, 24]").replace("[96, 96]", "[12, 12]");
+    Ok(bench.size(text, shrunk))
+}
+
 /// A shipped graph whose source is replaced by the input `images`, already on the device.
 pub fn device_part(bench: &Bench, name: &str, shape: &[usize]) -> Outcome<Graph> {
-    let text = fs::read_to_string(format!("plans/{name}.ron"))?;
+    let text = shipped_text(bench, name)?;
     let changed = || format!("plans/{name}.ron no longer starts with its one Cpu node");
     let (head, nodes) = text.split_once("nodes: [").ok_or_else(changed)?;
     let first_on_gpu = nodes.find("backend: Gpu").ok_or_else(changed)?;
     let nodes = &nodes[nodes[..first_on_gpu].rfind("(name:").ok_or_else(changed)?..];
     let input = format!(r#"(name: "images", dtype: U8, shape: {shape:?}, device: Gpu)"#);
     let text = format!("{head}inputs: [{input}], nodes: [{nodes}").replace(r#", "labels"]"#, "]");
-    let shrunk = text.replace("[224, 224]", "[24, 24]").replace("[96, 96]", "[12, 12]");
-    Ok(Graph::parse(&bench.size(text, shrunk))?)
+    Ok(Graph::parse(&text)?)
 }
 
 /// Our side of the comparison with torchvision, which then reads the same pictures from `file`.
