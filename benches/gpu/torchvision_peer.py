@@ -1,8 +1,10 @@
-"""Times torchvision's transforms.v2 on the device work of plans/imagenet.ron and multicrop.ron.
+"""Times PyTorch on the device work of plans/imagenet.ron and multicrop.ron, in three ways.
+
+"v2 loop" is torchvision's transforms.v2. A transform draws one set of parameters for each call, so
+the random ones are called for each sample, and the time is mostly Python's. "batched" is
+batched_peer.py, and "batched graph" is the same replayed as a CUDA graph.
 
 Prints a line of JSON for each. The pictures are decoded and on the device before the clock starts.
-A v2 transform draws one set of parameters for each call, so the random ones are called for each
-sample; what has no parameters to draw is called once for the batch.
 """
 
 # torch need not be installed where this is checked, and torchvision has no types.
@@ -17,62 +19,107 @@ from collections.abc import Callable
 import numpy as np
 import torch
 import torchvision
+from batched_peer import BLUR_TAPS, DEVIATION, MEAN, Crops, Pipeline
 from torchvision.transforms import v2
 
-Transform = Callable[[torch.Tensor], torch.Tensor]
+# Makes the crops of one batch.
+Work = Callable[[], list[torch.Tensor]]
 
-FINISH = v2.Compose(
-    [
-        v2.ToDtype(torch.float32, scale=True),
-        v2.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225], inplace=True),
-    ]
-)
-
-
-def view(side: int, area: tuple[float, float], *changes: Transform) -> Transform:
-    crop = v2.RandomResizedCrop(side, scale=area, antialias=True)
-    each = v2.Compose([crop, *changes, v2.RandomHorizontalFlip(0.5)])
-    return lambda pictures: FINISH(torch.stack([each(picture) for picture in pictures]))
+PLANS = {
+    "imagenet": [Crops(1, 224, (0.08, 1.0), jitter_and_blur=False)],
+    "multicrop": [
+        Crops(2, 224, (0.4, 1.0), jitter_and_blur=True),
+        Crops(8, 96, (0.05, 0.4), jitter_and_blur=True),
+    ],
+}
+# The batched peer rounds to F16 a few times, and the colour jitter can double that.
+MOST_LEVELS = 2.0
 
 
-def pipelines() -> dict[str, list[Transform]]:
-    # A hue of 0.1 is the plan's 36 degrees.
-    changes = [v2.ColorJitter(0.4, 0.4, 0.2, 0.1), v2.GaussianBlur(9, sigma=(0.1, 2.0))]
-    large, small = view(224, (0.4, 1.0), *changes), view(96, (0.05, 0.4), *changes)
-    return {"imagenet": [view(224, (0.08, 1.0))], "multicrop": [large] * 2 + [small] * 8}
+def v2_loop(pictures: torch.Tensor, kinds: list[Crops]) -> Work:
+    planes = pictures.permute(0, 3, 1, 2).contiguous()
+    finish = v2.Compose(
+        [v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, DEVIATION, inplace=True)]
+    )
+    views = []
+    for kind in kinds:
+        steps = [v2.RandomResizedCrop(kind.side, scale=kind.area, antialias=True)]
+        if kind.jitter_and_blur:
+            # A hue of 0.1 is the plan's 36 degrees.
+            steps += [v2.ColorJitter(0.4, 0.4, 0.2, 0.1), v2.GaussianBlur(BLUR_TAPS, (0.1, 2.0))]
+        views += [v2.Compose([*steps, v2.RandomHorizontalFlip(0.5)])] * kind.views
+    return lambda: [finish(torch.stack([view(picture) for picture in planes])) for view in views]
 
 
-def microseconds(views: list[Transform], pictures: torch.Tensor) -> float:
+def as_cuda_graph(work: Work) -> Work:
+    # PyTorch asks for a warm-up on a side stream before a capture.
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        work()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        outputs = work()
+
+    def replay() -> list[torch.Tensor]:
+        graph.replay()
+        return outputs
+
+    before = replay()[0].clone()
+    if torch.equal(before, replay()[0]):
+        raise SystemExit("the replayed graph draws no new parameters")
+    return replay
+
+
+def microseconds(work: Work, batches: int) -> float:
+    """A batch's time, when so many are issued before waiting for the device."""
     start = time.perf_counter()
-    outputs = [make(pictures) for make in views]
-    if pictures.is_cuda:
+    for _ in range(batches):
+        outputs = work()
+    if outputs[0].is_cuda:
         torch.cuda.synchronize()
     elapsed = time.perf_counter() - start
-    if not all(len(output) == len(pictures) and output.std() > 0 for output in outputs):
-        raise SystemExit("an output is short or blank")
-    return elapsed * 1e6
+    if not all(output.std() > 0 for output in outputs):
+        raise SystemExit("an output is blank")
+    return elapsed * 1e6 / batches
+
+
+def report(name: str, against: str, work: Work, rounds: int, batches: int) -> None:
+    # The first rounds load kernels and fill the allocator's cache.
+    samples = [microseconds(work, batches) for _ in range(2 + rounds)][2:]
+    low, median, high = statistics.quantiles(samples, method="inclusive")
+    times = {"low": low, "median": median, "high": high}
+    versions = {"torch": torch.__version__, "torchvision": torchvision.__version__}
+    print(json.dumps({"name": name, "against": against, "theirs": times, **versions}), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pictures", help="a .npy file of U8[N, height, width, 3]")
-    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--rounds", type=int, default=11, help="at least 2")
     args = parser.parse_args()
 
-    if args.device == "cuda" and not torch.cuda.is_available():
+    on_gpu = args.device == "cuda"
+    if on_gpu and not torch.cuda.is_available():
         raise SystemExit(f"absent: torch {torch.__version__} cannot use this GPU")
     torch.manual_seed(0)
-    pictures = torch.from_numpy(np.load(args.pictures)).permute(0, 3, 1, 2)
-    pictures = pictures.contiguous().to(args.device)
+    pictures = torch.from_numpy(np.load(args.pictures)).to(args.device)
+    dtype, batches = (torch.float16, 30) if on_gpu else (torch.float32, 1)
+    # The simplest way goes first, so that a failure in another keeps its figures.
     with torch.inference_mode():
-        for name, views in pipelines().items():
-            # The first rounds load kernels and fill the allocator's cache.
-            samples = [microseconds(views, pictures) for _ in range(2 + args.rounds)][2:]
-            low, median, high = statistics.quantiles(samples, method="inclusive")
-            times = {"low": low, "median": median, "high": high}
-            against = f"torchvision {torchvision.__version__}"
-            print(json.dumps({"name": name, "against": against, "theirs": times}), flush=True)
+        for name, kinds in PLANS.items():
+            report(name, "v2 loop", v2_loop(pictures, kinds), args.rounds, 1)
+        pipelines = {name: Pipeline(pictures, kinds, dtype) for name, kinds in PLANS.items()}
+        for name, pipeline in pipelines.items():
+            error = pipeline.largest_error()
+            if not error <= MOST_LEVELS:
+                raise SystemExit(f"batched {name} is {error:.2f} levels from torchvision")
+            report(name, "batched", pipeline, args.rounds, batches)
+        if on_gpu:
+            for name, pipeline in pipelines.items():
+                report(name, "batched graph", as_cuda_graph(pipeline), args.rounds, batches)
 
 
 if __name__ == "__main__":
