@@ -47,21 +47,24 @@ class Ended:
 @dataclass
 class Harness:
     kit: Path
-    out: Path
+    logs: Path
     card: Card
     on_hardware: bool
     variables: dict[str, str]
     deadline: float = 0.0
+    is_stopped: bool = False
     running: "set[subprocess.Popen[bytes]]" = field(default_factory=set)
 
     def stop(self) -> None:
         """Leaves nothing behind to hold the card."""
-        self.deadline = 0.0
+        self.is_stopped = True
         for process in list(self.running):
             _kill(process)
 
     def _wait(self, process: "subprocess.Popen[bytes]", seconds: float) -> "int | None":
         self.running.add(process)
+        if self.is_stopped:  # The stop came while it was starting.
+            _kill(process)
         try:
             return process.wait(seconds)
         except subprocess.TimeoutExpired:
@@ -75,10 +78,10 @@ class Harness:
 
     def run(self, job: Job) -> Ended:
         seconds = self.deadline - time.monotonic()
-        if seconds <= 0:
+        if seconds <= 0 or self.is_stopped:
             return Ended("", "", Result(job.name, "UNFINISHED", "no time was left to start it"))
         # Files, unlike pipes, keep what a killed program has written.
-        stem = self.out / "logs" / re.sub(r"\W+", "-", job.name)
+        stem = self.logs / re.sub(r"\W+", "-", job.name)
         logs = stem.with_suffix(".out"), stem.with_suffix(".err")
         with logs[0].open("w") as output_file, logs[1].open("w") as error_file:
             settings = [f"{name}={value}" for name, value in job.variables.items()]
@@ -97,6 +100,8 @@ class Harness:
         see = f"see logs/{stem.name}.*"
         if status is None:
             result = Result(job.name, "UNFINISHED", f"stopped after {seconds:.0f} s; {see}")
+        elif status != 0 and self.is_stopped:
+            result = Result(job.name, "UNFINISHED", f"interrupted; {see}")
         elif status != 0:
             last_line = errors.strip().rpartition("\n")[2][:100]
             result = Result(job.name, "FAILED", f"status {status}: {last_line}; {see}")

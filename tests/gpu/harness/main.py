@@ -1,7 +1,7 @@
 """Checks and times the CUDA path on the first GPU, within eight minutes, from a prebuilt kit.
 
 Exit status: 0 if all that could run passed and met its target, 1 if anything failed or ran out of
-time, 2 for usage, 3 if only a target was missed.
+time, 2 for usage, 3 if only a target was missed, and 128 + N if signal N ended the run.
 """
 
 import argparse
@@ -20,6 +20,8 @@ from typing import NamedTuple
 
 import card
 import correctness
+import readme
+import record
 import results
 import speed
 from jobs import Harness
@@ -40,7 +42,9 @@ class Part(NamedTuple):
 
 # 465 seconds in all. Time that a part leaves goes to those after it, so the long ones are last.
 PARTS = [
-    Part("programs", 25, "whole programs", correctness.programs),
+    Part("startup", 20, "imagenet, up to its first batch", speed.startup),
+    Part("programs", 15, "whole programs", correctness.programs),
+    Part("readme", 10, "the README's first command", readme.first_command),
     Part("conformance", 30, "the suite", correctness.conformance),
     Part("nvrtc", 10, "compiling with NVRTC", correctness.nvrtc),
     Part("jitter", 20, "races", correctness.jitter),
@@ -49,11 +53,13 @@ PARTS = [
     Part("costs", 10, "constants for the cost model", speed.benchmark("costs")),
     Part("policies", 25, "auto, replayed, on real kernels", speed.benchmark("policies")),
     Part("networks", 25, "auto, replayed, on STAND-IN kernels", speed.benchmark("networks")),
-    Part("bandwidth", 20, "kernels on large tensors", speed.benchmark("bandwidth")),
-    Part("torchvision", 45, "the device part, batch 32", speed.torchvision),
+    Part("bandwidth", 35, "kernels on large tensors", speed.benchmark("bandwidth")),
+    Part("bus", 10, "copies from and to pinned memory", speed.benchmark("bus")),
+    Part("pipelines", 25, "decoding, upload and kernels", speed.benchmark("pipelines")),
+    Part("torchvision", 55, "the device part, batch 32", speed.torchvision),
     Part("affinity", 20, "NVML", speed.affinity),
-    Part("matrix", 130, "the suite under every setting", correctness.matrix),
-    Part("sanitizer", 90, "the suite under compute-sanitizer", correctness.sanitizer),
+    Part("matrix", 85, "the suite under every setting", correctness.matrix),
+    Part("sanitizer", 55, "the suite under compute-sanitizer", correctness.sanitizer),
 ]
 
 
@@ -67,7 +73,7 @@ def parse_arguments() -> argparse.Namespace:
         "--out",
         type=Path,
         default=ROOT / "target/gpu-results",
-        help="the folder for results.json and the logs [default: target/gpu-results]",
+        help="the folder for results.json and logs.tar.gz [default: target/gpu-results]",
     )
     parser.add_argument(
         "--test-driver",
@@ -104,59 +110,82 @@ def prepare(args: argparse.Namespace, scratch: str) -> tuple[Harness, dict[str, 
     build = json.loads((args.kit / "kit.json").read_text())
     if build["profile"] != "release" and not args.test_driver:
         sys.exit("this kit is not optimized: make one with tests/gpu/build, without --debug")
-    (args.out / "logs").mkdir(parents=True, exist_ok=True)
+    logs = Path(scratch, "logs")
+    logs.mkdir()
     # Every process would compile the PTX anew if the driver could not write its usual cache.
     variables["CUDA_CACHE_PATH"] = f"{scratch}/ptx-cache"
-    kit, out = args.kit.resolve(), args.out.resolve()
-    return Harness(kit, out, found, not args.test_driver, variables), build
+    variables["CUDA_CACHE_DISABLE"] = "0"
+    return Harness(args.kit.resolve(), logs, found, not args.test_driver, variables), build
 
 
 def run_part(harness: Harness, part: Part) -> list[Result]:
     try:
         return part.run(harness)
     except Exception as fault:  # noqa: BLE001 - Time on a GPU is scarce, so the other parts go on.
-        traceback.print_exc()
-        return [Result(part.name, "FAILED", f"{type(fault).__name__}: {fault}")]
+        (harness.logs / f"harness-{part.name}.err").write_text(traceback.format_exc())
+        return [Result(part.name, "FAILED", f"{type(fault).__name__}: {fault}"[:200])]
 
 
-def main(args: argparse.Namespace, scratch: str) -> int:
-    harness, build = prepare(args, scratch)
-
-    def interrupt(number: int, _frame: object) -> None:
-        harness.stop()
-        sys.exit(128 + number)
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, interrupt)
-    parts = [part for part in PARTS if not args.only or part.name in args.only]
+def run_parts(harness: Harness, parts: list[Part], out: Path, commit: str) -> int:
+    """Saves and prints what each part finds as it ends, until all have run or the harness stops."""
     found: dict[str, list[Result]] = {}
     saved: dict[str, object] = {}
+    not_run = [part.name for part in parts]
     report = {
         "hardware": harness.on_hardware,
         "card": harness.card.name,
         "driver": harness.card.driver,
         "cuda": harness.card.cuda_version,
-        "commit": build["commit"],
+        "cpus": len(os.sched_getaffinity(0)),
+        "commit": commit,
         "parts": saved,
+        "not_run": not_run,
     }
+    try:
+        record.save(out, report, harness.logs)
+    except OSError as cause:
+        sys.exit(f"cannot write to {out}: {cause.strerror}")
+    heading = [
+        "{card}, driver {driver}, CUDA {cuda}, {cpus} CPUs, commit {commit}".format(**report)
+    ]
+    heading += [] if harness.on_hardware else [NOT_HARDWARE]
+    print(*heading, sep="\n", flush=True)
+
     start = harness.deadline = time.monotonic()
     for part in parts:
+        if harness.is_stopped:
+            break
         harness.deadline += part.seconds * (1 if harness.on_hardware else TEST_DRIVER_PATIENCE)
         began = time.monotonic()
-        rows = run_part(harness, part)
+        rows = found[part.name] = run_part(harness, part)
         seconds = round(time.monotonic() - began, 1)
-        print(f"{part.name} took {seconds} s", file=sys.stderr)
-        found[f"{part.name}: {part.title}"] = rows
         saved[part.name] = {"seconds": seconds, "results": [dataclasses.asdict(it) for it in rows]}
-        # After each part, so that a run that is cut short keeps what it has.
-        (harness.out / "results.part").write_text(json.dumps(report, indent=1) + "\n")
-        (harness.out / "results.part").replace(harness.out / "results.json")
+        not_run.remove(part.name)
+        record.save(out, report, harness.logs)
+        print(f"{part.name}: {part.title} ({seconds} s)", *results.rows(rows), sep="\n", flush=True)
 
-    heading = "{card}, driver {driver}, CUDA {cuda}, commit {commit}".format(**report)
-    ending = f"{time.monotonic() - start:.0f} s; results.json and logs/ are in {harness.out}"
-    warning = [] if harness.on_hardware else [NOT_HARDWARE]
-    print(*warning, heading, results.table(found), ending, *warning, sep="\n")
+    ending = results.totals(found) + ([f"not run: {' '.join(not_run)}"] if not_run else [])
+    ending.append(
+        f"{time.monotonic() - start:.0f} s; {record.RESULTS} and {record.LOGS} are in {out}"
+    )
+    print("", *ending, *heading, sep="\n")
     return results.exit_status([row for rows in found.values() for row in rows])
+
+
+def main(args: argparse.Namespace, scratch: str) -> int:
+    harness, build = prepare(args, scratch)
+    signals = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        # The part in progress then ends at once, and keeps the figures and logs that it has.
+        signals.append(number)
+        harness.stop()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, interrupt)
+    parts = [part for part in PARTS if not args.only or part.name in args.only]
+    status = run_parts(harness, parts, args.out, build["commit"])
+    return 128 + signals[0] if signals else status
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import statistics
 import sys
 import tempfile
@@ -11,7 +12,8 @@ from pathlib import Path
 from jobs import Ended, Harness, Job
 from results import Result, from_figures
 
-OVER_TORCHVISION = 10.0
+# How many times as fast as each of the PyTorch peers we mean to be.
+PEER_GOALS = {"v2 loop": {"at_least": 10.0}}
 
 
 def _bench(harness: Harness, name: str, *arguments: str) -> Ended:
@@ -31,27 +33,55 @@ def benchmark(part: str) -> Callable[[Harness], list[Result]]:
     return measure
 
 
+def startup(harness: Harness) -> list[Result]:
+    """Goes first, while the run's cache of compiled PTX is empty, and so also fills it."""
+    cache = Path(harness.variables["CUDA_CACHE_PATH"])
+    if cache.exists():
+        return [Result("cold start", "FAILED", "an earlier part has filled the driver's cache")]
+    times: list[float] = []
+    for name in ["cold start", "warm start 1", "warm start 2", "warm start 3"]:
+        run = _bench(harness, name, "first-batch")
+        if not run.passed:
+            return _start_figures(harness, times) + [run.result]
+        times.append(run.rows()[0]["first_batch_us"] / 1e3)
+        if harness.on_hardware and not any(file.is_file() for file in cache.rglob("*")):
+            uncached = Result("warm cache", "absent", "the driver cached nothing")
+            return _start_figures(harness, times) + [uncached]
+    return _start_figures(harness, times)
+
+
+def _start_figures(harness: Harness, milliseconds: list[float]) -> list[Result]:
+    found = []
+    for name, samples in [("empty cache", milliseconds[:1]), ("warm cache", milliseconds[1:])]:
+        if samples:
+            row = {"name": name, "value": statistics.median(samples), "unit": "ms"}
+            found.append(from_figures({**row, "samples": samples}, harness.on_hardware))
+    return found
+
+
 def torchvision(harness: Harness) -> list[Result]:
     device, rounds = ("cuda", 11) if harness.on_hardware else ("cpu", 2)
     with tempfile.TemporaryDirectory() as folder:
         pictures = f"{folder}/pictures.npy"
         ours = _bench(harness, "pictures", "pictures", pictures)
-        rows, others = {row["name"]: row for row in ours.rows()}, _troubles(ours)
-        script = [sys.executable, "benches/gpu/torchvision_peer.py", pictures]
+        peer_rows, others = [], _troubles(ours)
         if ours.passed:
+            script = [sys.executable, "-B", "benches/gpu/torchvision_peer.py", pictures]
             peer = harness.run(
                 Job("torchvision", [*script, f"--device={device}", f"--rounds={rounds}"])
             )
-            for row in peer.rows():
-                rows[row["name"]].update(row, goal={"at_least": OVER_TORCHVISION})
-            others = _absence(peer) or _troubles(peer)
-    return [from_figures(row, harness.on_hardware) for row in rows.values()] + others
+            peer_rows, others = peer.rows(), _absence(peer) or _troubles(peer)
+    rows = []
+    for own in ours.rows():
+        peers = [row for row in peer_rows if row["name"] == own["name"]]
+        rows += [{**own, **row, "goal": PEER_GOALS.get(row["against"])} for row in peers] or [own]
+    return [from_figures(row, harness.on_hardware) for row in rows] + others
 
 
 def _absence(peer: Ended) -> list[Result]:
     """Importing torch takes seconds, so nothing but the peer's own run tries it."""
     last_line = peer.errors.strip().rpartition("\n")[2]
-    is_absent = last_line.startswith(("ModuleNotFoundError", "absent"))
+    is_absent = re.match(r"absent|.*No module named '(numpy|torch|torchvision)'", last_line)
     return [Result("torchvision", "absent", last_line)] if is_absent else []
 
 
