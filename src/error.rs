@@ -2,6 +2,8 @@
 
 use std::{fmt, path::Path, sync::Arc};
 
+use crate::user_code::{self, Contained};
+
 /// The result of a fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -47,7 +49,8 @@ struct Details {
     kind: ErrorKind,
     message: String,
     step: Option<(String, u64)>,
-    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    /// It may be an operator's, and errors are dropped where unwinding would hang the runtime.
+    source: Option<Arc<Contained<BoxError>>>,
 }
 
 impl Error {
@@ -61,9 +64,11 @@ impl Error {
     }
 
     pub(crate) fn caused_by(mut self, cause: impl Into<BoxError>) -> Self {
-        let cause = cause.into();
-        self.0.message = format!("{}: {cause}", self.0.message);
-        self.0.source = Some(cause.into());
+        let cause = Contained::new(cause.into());
+        let shown = user_code::catch(|| cause.to_string())
+            .unwrap_or_else(|panic| format!("its error panicked when shown: {panic}"));
+        self.0.message = format!("{}: {shown}", self.0.message);
+        self.0.source = Some(Arc::new(cause));
         self
     }
 
@@ -111,6 +116,7 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.0.source.as_deref().map(|cause| cause as _)
+        let cause: &BoxError = self.0.source.as_ref()?;
+        Some(cause.as_ref())
     }
 }

@@ -38,6 +38,7 @@ mod profile;
 mod program;
 mod suggest;
 mod tensor;
+mod user_code;
 
 #[cfg(feature = "runtime")]
 mod cuda;
@@ -53,6 +54,8 @@ mod pool;
 mod runtime;
 #[cfg(feature = "runtime")]
 mod source;
+#[cfg(feature = "runtime")]
+mod sync;
 #[cfg(feature = "runtime")]
 mod tune;
 

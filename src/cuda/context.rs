@@ -7,7 +7,7 @@ use cudarc::driver::sys::{
 };
 
 use super::api;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, user_code::guarded_log};
 
 /// Whatever owns a borrowed handle.
 pub(crate) type KeepAlive = Option<Arc<dyn Any + Send + Sync>>;
@@ -164,7 +164,7 @@ impl Context {
     pub(super) fn release(&self, free: impl FnOnce() -> Result<()>) {
         let _bound = self.bind_insistently();
         if let Err(error) = free() {
-            log::debug!("{error}");
+            guarded_log!(Debug, "{error}");
         }
     }
 }

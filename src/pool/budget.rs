@@ -5,19 +5,15 @@ use std::{
     collections::VecDeque,
     sync::{
         Arc,
-        atomic::{
-            AtomicUsize,
-            Ordering::{Relaxed, SeqCst},
-        },
+        atomic::Ordering::{Relaxed, SeqCst},
     },
 };
-
-use parking_lot::Mutex;
 
 use super::{
     crew::Crew,
     worker::{Job, Task},
 };
+use crate::sync::{self, AtomicUsize, Mutex};
 
 /// A count that idle threads poll, on cache lines of its own.
 #[derive(Default)]
@@ -36,7 +32,7 @@ pub(super) struct Budget {
     queue: Mutex<VecDeque<(Arc<Crew>, Job)>>,
 }
 
-thread_local! {
+sync::per_thread! {
     /// One entry for each claim that this thread has on a seat. Claims on a budget share a seat.
     static CLAIMS: RefCell<Vec<*const Budget>> = const { RefCell::new(Vec::new()) };
 }
@@ -49,7 +45,7 @@ impl Budget {
 
     /// The budget of all pools that were given none, so that together they keep within a quota.
     pub fn of_process(seats: usize) -> Arc<Self> {
-        static PROCESS: Mutex<Option<Arc<Budget>>> = Mutex::new(None);
+        static PROCESS: parking_lot::Mutex<Option<Arc<Budget>>> = parking_lot::Mutex::new(None);
         let mut budget = PROCESS.lock();
         budget.take_if(|budget| budget.seats != seats);
         budget.get_or_insert_with(|| Self::new(seats)).clone()

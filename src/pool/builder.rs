@@ -6,11 +6,12 @@ use super::{
     Affinity, Parallelism, Parts, Pool,
     budget::Budget,
     crew::Crew,
+    log_warnings,
     settings::{Given, Settings},
     tuner::Tuner,
     worker::Hook,
 };
-use crate::{DType, Result};
+use crate::{DType, Result, user_code::Contained};
 
 /// Options for a [`Pool`]. One that is not set comes from its environment variable, if that is set.
 #[derive(Clone, Default)]
@@ -79,7 +80,7 @@ impl PoolBuilder {
     /// Runs `hook` on each worker, with the worker's number, after pinning and before any work.
     /// Host steps then run on workers alone, never on the thread that calls the runtime.
     pub fn on_start(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
-        self.hook = Some(Arc::new(hook));
+        self.hook = Some(Arc::new(Contained::new(Box::new(hook))));
         self
     }
 
@@ -88,7 +89,9 @@ impl PoolBuilder {
     /// # Errors
     /// If an option or an environment variable is unusable. The message names it.
     pub fn build(self) -> Result<Pool> {
-        let (settings, pinning) = Settings::resolve(self.given, &|name| std::env::var_os(name))?;
+        let resolved = Settings::resolve(self.given, &|name| std::env::var_os(name));
+        log_warnings();
+        let (settings, pinning) = resolved?;
         let seats = settings.threads.value;
         let budget =
             if settings.shares_budget { Budget::of_process(seats) } else { Budget::new(seats) };

@@ -4,23 +4,23 @@ use std::{
     marker::PhantomData,
     sync::{
         Arc,
-        atomic::{
-            AtomicBool,
-            Ordering::{Relaxed, SeqCst},
-        },
+        atomic::Ordering::{Relaxed, SeqCst},
     },
 };
-
-use parking_lot::Mutex;
 
 use super::{
     affinity::Pinning,
     budget::{Budget, Signal},
+    log_warnings,
     loops::{Body, Loop, Split},
+    owner::Owner,
     warn_once,
     worker::{Hook, Job, Task, Worker},
 };
-use crate::Result;
+use crate::{
+    Result,
+    sync::{AtomicBool, Mutex},
+};
 
 /// Each thread that enters a loop wakes this many more, so that a wide loop fills quickly and a
 /// short one wakes few.
@@ -43,6 +43,15 @@ struct Roster {
     /// The last one is the likeliest to be awake.
     idle: Vec<Arc<Worker>>,
     started: usize,
+}
+
+/// What came of looking for a loop to help with.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Help {
+    Given,
+    NotNeeded,
+    /// A loop that this thread may not enter could use its seat.
+    NeededElsewhere,
 }
 
 /// One of the pool's places, held by a thread that is not a worker.
@@ -133,27 +142,36 @@ impl Crew {
             },
             |shared| self.close(shared),
         );
+        // The system may have refused a helper.
+        log_warnings();
     }
 
+    /// Runs parts of the oldest open loop that `latest` covers, or of any if that is `None`.
     #[inline]
-    pub fn assist(self: &Arc<Self>) -> bool {
-        self.open.0.load(Relaxed) > 0 && self.join_a_loop()
+    pub fn assist(self: &Arc<Self>, latest: Option<Owner>) -> Help {
+        if self.open.0.load(Relaxed) > 0 { self.join_a_loop(latest) } else { Help::NotNeeded }
     }
 
-    fn join_a_loop(self: &Arc<Self>) -> bool {
-        let mut joined = None;
+    fn join_a_loop(self: &Arc<Self>, latest: Option<Owner>) -> Help {
+        let (mut joined, mut any_left) = (None, false);
         self.edit_loops(|loops| {
             loops.retain(|open| {
-                if joined.is_none() && open.admit() {
+                let may_enter = latest.is_none_or(|latest| latest.covers(open.owner));
+                if joined.is_none() && may_enter && open.admit() {
                     joined = Some(open.clone());
                 }
                 open.has_room()
             });
+            any_left = !loops.is_empty();
         });
-        joined.is_some_and(|shared| {
-            self.recruit(&shared);
-            shared.help()
-        })
+        match joined {
+            Some(shared) => {
+                self.recruit(&shared);
+                if shared.help() { Help::Given } else { Help::NotNeeded }
+            }
+            None if any_left => Help::NeededElsewhere,
+            None => Help::NotNeeded,
+        }
     }
 
     fn recruit(self: &Arc<Self>, shared: &Loop) {

@@ -8,27 +8,25 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     sync::{
         Arc,
-        atomic::{
-            AtomicUsize,
-            Ordering::{AcqRel, Acquire, Relaxed},
-        },
+        atomic::Ordering::{AcqRel, Acquire, Relaxed},
     },
-    thread::{self, Thread},
 };
 
-use parking_lot::Mutex;
-
-use super::worker::linger_until;
+use super::{owner::Owner, worker::linger_until};
+use crate::{
+    sync::{self, AtomicUsize, Mutex, Thread},
+    user_code,
+};
 
 pub(super) type Body<'a> = dyn Fn(Range<usize>) + Sync + 'a;
 
-thread_local! {
+sync::per_thread! {
     static INSIDE_LOOP: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Whether this thread is running a part of a shared loop.
 pub(super) fn is_inside_loop() -> bool {
-    INSIDE_LOOP.get()
+    INSIDE_LOOP.with(Cell::get)
 }
 
 /// How a loop is cut. Parts shrink towards the end, so that the threads finish together.
@@ -68,6 +66,7 @@ pub(super) struct Loop {
     /// Workers called for this loop. They may find it full, or over.
     recruits: AtomicUsize,
     leader: Thread,
+    pub owner: Option<Owner>,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -94,32 +93,34 @@ impl Loop {
             unfinished: AtomicUsize::new(split.count),
             vacancies: AtomicUsize::new(split.threads - 1),
             recruits: AtomicUsize::new(0),
-            leader: thread::current(),
+            leader: sync::current_thread(),
+            owner: Owner::of_this_thread(),
             panic: Mutex::new(None),
         });
-        let opened = catch_unwind(AssertUnwindSafe(|| open(&shared)));
+        shared.keep_panic(|| open(&shared));
         let mut front = 0;
         let finished = shared.run_parts(|size| {
             front += size;
             front - size
         });
         shared.unfinished.fetch_sub(finished, AcqRel);
-        let closed = catch_unwind(AssertUnwindSafe(|| close(&shared)));
+        shared.keep_panic(|| close(&shared));
 
         let is_over = || shared.unfinished.load(Acquire) == 0;
         linger_until(is_over);
         while !is_over() {
-            thread::park();
+            sync::park();
         }
         let panic = shared.panic.lock().take();
-        if let Some(payload) = panic.or(opened.err()).or(closed.err()) {
+        if let Some(payload) = panic {
             resume_unwind(payload);
         }
     }
 
     /// Runs parts until none is left, and says whether there was any.
     pub fn help(&self) -> bool {
-        let finished = self.run_parts(|size| self.back.fetch_sub(size, Relaxed) - size);
+        let from_the_back = |size| self.back.fetch_sub(size, Relaxed) - size;
+        let finished = Owner::during(self.owner, || self.run_parts(from_the_back));
         if finished > 0 && self.unfinished.fetch_sub(finished, AcqRel) == finished {
             self.leader.unpark();
         }
@@ -130,7 +131,7 @@ impl Loop {
     /// ends never cross, since the sizes add up to the count.
     fn run_parts(&self, mut place: impl FnMut(usize) -> usize) -> usize {
         let mut claimed = 0;
-        let was_inside = INSIDE_LOOP.replace(true);
+        let was_inside = INSIDE_LOOP.with(|inside| inside.replace(true));
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             while let Some(size) = self.claim() {
                 claimed += size;
@@ -139,17 +140,29 @@ impl Loop {
                 unsafe { (*self.body)(start..start + size) };
             }
         }));
-        INSIDE_LOOP.set(was_inside);
+        INSIDE_LOOP.with(|inside| inside.set(was_inside));
         if let Err(payload) = outcome {
             claimed += self.unclaimed.swap(0, Relaxed);
-            // Dropping a second payload could panic, and `lead` must not unwind here.
-            let mut first = self.panic.lock();
-            match *first {
-                None => *first = Some(payload),
-                Some(_) => drop(catch_unwind(AssertUnwindSafe(|| drop(payload)))),
-            }
+            self.note_panic(payload);
         }
         claimed
+    }
+
+    fn keep_panic(&self, work: impl FnOnce()) {
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
+            self.note_panic(payload);
+        }
+    }
+
+    /// Keeps the first payload for the leader. Never unwinds: other threads may be in the body.
+    fn note_panic(&self, payload: Box<dyn Any + Send>) {
+        let mut first = self.panic.lock();
+        if first.is_none() {
+            *first = Some(payload);
+        } else {
+            drop(first);
+            user_code::discard(payload);
+        }
     }
 
     fn claim(&self) -> Option<usize> {

@@ -10,21 +10,27 @@ mod cpus;
 mod crew;
 mod loops;
 mod nvml;
+mod owner;
 mod probe;
 mod settings;
 #[cfg(test)]
 mod tests;
 mod tuner;
 mod tuning;
+mod warnings;
 mod worker;
 
-use std::{collections::BTreeSet, fmt, ops::Range, path::Path, sync::Arc};
-
-use parking_lot::Mutex;
+use std::{
+    fmt,
+    ops::Range,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
 
 pub use affinity::Affinity;
 pub use builder::PoolBuilder;
-pub(crate) use crew::Seat;
+pub(crate) use crew::{Help, Seat};
+pub(crate) use owner::{Owner, RuntimeId};
 pub use settings::{Origin, Parallelism, Setting};
 pub(crate) use tuner::Work;
 pub(crate) use {
@@ -38,6 +44,7 @@ use crew::Crew;
 use loops::{Chunks, Split};
 use settings::Settings;
 use tuner::Tuner;
+use warnings::{log_warnings, warn_once};
 
 /// A handle to a pool of threads. Clones share the pool, whose workers end with the last clone.
 ///
@@ -75,12 +82,13 @@ impl Pool {
     /// # Errors
     /// If an environment variable is malformed. The message names it.
     pub fn shared() -> Result<Self> {
-        static SHARED: Mutex<Option<Pool>> = Mutex::new(None);
-        let mut shared = SHARED.lock();
-        match &*shared {
-            Some(pool) => Ok(pool.clone()),
-            None => Ok(shared.insert(Self::builder().build()?).clone()),
+        static SHARED: OnceLock<Pool> = OnceLock::new();
+        if let Some(pool) = SHARED.get() {
+            return Ok(pool.clone());
         }
+        // Building may log, and the logger may come back here. A spare pool has no thread yet.
+        let pool = Self::builder().build()?;
+        Ok(SHARED.get_or_init(|| pool).clone())
     }
 
     /// The budget: how many threads may work at once.
@@ -177,10 +185,11 @@ impl Pool {
         self.0.crew.seat(self.0.crew.admits_callers())
     }
 
-    /// For a seated thread that is idle: runs parts of any open loop, and says whether it did.
+    /// For a seated thread that is idle in a runtime: runs parts of an open loop of the iteration
+    /// `latest`, or of an earlier one. Any other loop might wait for a lock that this thread holds.
     #[inline]
-    pub(crate) fn assist(&self) -> bool {
-        self.0.crew.assist()
+    pub(crate) fn assist(&self, latest: Owner) -> Help {
+        self.0.crew.assist(Some(latest))
     }
 
     /// Whether a spawned job waits for a seat, so that an idle seated thread should leave.
@@ -221,20 +230,12 @@ impl Pool {
     /// Tells the pool which GPU is in use, for affinity to the CPUs near it.
     pub(crate) fn use_gpu(&self, uuid: [u8; 16]) {
         self.0.crew.pinning.use_gpu(uuid);
+        log_warnings();
     }
 }
 
 impl fmt::Debug for Pool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pool").field("threads", &self.threads()).finish_non_exhaustive()
-    }
-}
-
-/// Warns once in a process, however many pools and workers meet the same trouble.
-fn warn_once(message: String) {
-    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let is_new = GIVEN.lock().insert(message.clone());
-    if is_new {
-        log::warn!("{message}");
     }
 }

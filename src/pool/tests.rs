@@ -194,19 +194,23 @@ fn an_idle_runner_and_a_worker_whose_job_ends_join_a_loop() {
     for assists in [true, false] {
         let (pool, stop) = (pool(2), Arc::new(AtomicBool::new(false)));
         let (runner, stopped, arrived) = (pool.clone(), stop.clone(), AtomicUsize::new(0));
-        assert!(!pool.assist());
+        let owner = Owner { runtime: RuntimeId::MIN, turn: 0 };
+        assert!(pool.assist(owner) == Help::NotNeeded);
         let job = move || {
             wait_until(|| {
-                _ = assists && runner.assist();
+                if assists {
+                    runner.assist(owner);
+                }
                 stopped.load(SeqCst)
             });
         };
         pool.spawn(job).unwrap();
-        pool.parallel_for(2, |_| {
+        let meet = |_| {
             stop.store(!assists, SeqCst);
             arrived.fetch_add(1, SeqCst);
             wait_until(|| arrived.load(SeqCst) == 2);
-        });
+        };
+        Owner::during(Some(owner), || pool.parallel_for(2, meet));
         stop.store(true, SeqCst);
         assert_eq!(pool.0.crew.workers_started(), 1);
     }

@@ -10,7 +10,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
-    Parallelism,
+    Parallelism, log_warnings,
     loops::Split,
     settings::Settings,
     tuning::{Costs, Overheads},
@@ -78,7 +78,7 @@ impl Tuner {
     }
 
     pub fn tuning(&self) -> &Table {
-        self.table.get_or_init(|| {
+        let table = self.table.get_or_init(|| {
             let stored = self.file.as_deref().map_or(Ok(None), Costs::load);
             let stored = stored.unwrap_or_else(|error| {
                 warn_once(format!("{error}; using the defaults until `streamplan tune` is run"));
@@ -92,7 +92,9 @@ impl Tuner {
                 table.corrections[rate.dtype as usize].push((rate.op, factor));
             }
             table
-        })
+        });
+        log_warnings();
+        table
     }
 
     /// Calls `execute` once, with the way to split `count` indices, or `None` for one thread.

@@ -2,24 +2,26 @@
 
 use std::{
     hint::spin_loop,
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
-
-use super::{affinity::Pinning, crew::Crew, warn_once};
-use crate::{Error, ErrorKind, Result};
+use super::{
+    affinity::Pinning,
+    crew::{Crew, Help},
+    log_warnings, warn_once,
+};
+use crate::{
+    Error, ErrorKind, Result,
+    sync::{self, AtomicBool, JobThread, Mutex},
+    user_code::{self, Contained},
+};
 
 /// How long an idle thread stays awake: about what it would cost to sleep and be woken.
 pub(super) const LINGER: Duration = Duration::from_micros(50);
 
 pub(super) type Job = Box<dyn FnOnce() + Send>;
-pub(super) type Hook = Arc<dyn Fn(usize) + Send + Sync>;
+pub(super) type Hook = Arc<Contained<Box<dyn Fn(usize) + Send + Sync>>>;
 
 /// What a worker is called for. A seat comes with it.
 pub(super) enum Task {
@@ -28,9 +30,7 @@ pub(super) enum Task {
 }
 
 pub(super) struct Worker {
-    /// A rayon pool of one. A larger one would start all its threads together, and an operator's
-    /// own rayon calls would spread over them without seats.
-    thread: rayon::ThreadPool,
+    thread: JobThread,
     mailbox: Mutex<Mailbox>,
     /// Whether the mailbox holds a task, for polling.
     called: AtomicBool,
@@ -45,22 +45,17 @@ struct Mailbox {
 
 impl Worker {
     pub fn start(index: usize, pinning: Arc<Pinning>, hook: Option<Hook>) -> Result<Arc<Self>> {
-        let thread = rayon::ThreadPoolBuilder::new()
-            .num_threads(1)
-            // Linux keeps 15 bytes, which is enough for the last thread that the limit allows.
-            .thread_name(move |_| format!("streamplan-{index}"))
-            .start_handler(move |_| {
-                pinning.enrol_this_thread();
-                if let Some(hook) = &hook
-                    && catch_unwind(AssertUnwindSafe(|| hook(index))).is_err()
-                {
-                    warn_once("the pool's start hook panicked; the worker goes on".into());
-                }
-            })
-            // Without a handler rayon aborts. The panic hook has printed the message by now.
-            .panic_handler(drop)
-            .build()
-            .map_err(|cause| {
+        let on_start = move || {
+            pinning.enrol_this_thread();
+            if let Some(hook) = &hook
+                && user_code::catch(|| hook(index)).is_err()
+            {
+                warn_once("the pool's start hook panicked; the worker goes on".into());
+            }
+        };
+        // Linux keeps 15 bytes, which is enough for the last thread that the limit allows.
+        let thread =
+            JobThread::start(format!("streamplan-{index}"), on_start).map_err(|cause| {
                 Error::new(ErrorKind::Limit, "cannot start a worker thread").caused_by(cause)
             })?;
         Ok(Arc::new(Self { thread, mailbox: Mutex::default(), called: AtomicBool::new(false) }))
@@ -83,11 +78,13 @@ impl Worker {
         let mut next = Some(first);
         while let Some(task) = next {
             crew.budget.claim(|| true);
+            // Those of this thread's start, and of any worker that the system has refused.
+            log_warnings();
             if let Task::Run(job) = task {
                 // A job reports its own failure; here it only must not take the seat with it.
-                drop(catch_unwind(AssertUnwindSafe(job)));
+                let _ = user_code::catch(job);
             }
-            while !crew.budget.has_queued_jobs() && crew.assist() {}
+            while !crew.budget.has_queued_jobs() && crew.assist(None) == Help::Given {}
             crew.budget.unclaim();
             crew.dismiss(self.clone());
             next = self.await_call();
@@ -107,14 +104,14 @@ impl Worker {
 pub(super) fn linger_until(ready: impl Fn() -> bool) {
     let mut deadline = None;
     loop {
-        for _ in 0..32 {
+        for _ in 0..sync::spin_rounds(32) {
             if ready() {
                 return;
             }
             spin_loop();
         }
         let now = Instant::now();
-        if now >= *deadline.get_or_insert(now + LINGER) {
+        if now >= *deadline.get_or_insert(now + LINGER) || sync::is_exploring() {
             return;
         }
     }

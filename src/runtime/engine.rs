@@ -3,20 +3,20 @@
 //! No thread is a scheduler. Whoever finishes a task issues the device work that this made ready,
 //! recruits workers for the host work, and takes the most urgent of it.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, Ordering::Relaxed},
-    mpsc::Sender,
-};
-
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, atomic::Ordering::Relaxed, mpsc::Sender};
 
 use super::{
+    identity::Identity,
     machine::Machine,
     readiness::{Readiness, SlotId, Ticket},
     tasks::Lane,
 };
-use crate::{Error, Result};
+use crate::{
+    Error, ErrorKind, Result,
+    pool::{Help, Owner},
+    sync::{self, AtomicU64, Condvar, Mutex, MutexGuard},
+    user_code,
+};
 
 /// An idle thread spins in spells of about 100 us, since steps of microseconds come too fast to
 /// sleep between. It allows this many while another step runs, and one between iterations.
@@ -24,6 +24,7 @@ const SPELLS: u32 = 20;
 
 pub(super) struct Engine {
     pub machine: Machine,
+    pub identity: Identity,
     state: OwnLine<Mutex<State>>,
     /// Wakes the caller.
     changed: Condvar,
@@ -82,8 +83,9 @@ impl Engine {
         };
         Arc::new(Self {
             machine,
+            identity: Identity::new(),
             state: OwnLine(Mutex::new(state)),
-            changed: Condvar::new(),
+            changed: Condvar::default(),
             pulse: OwnLine(AtomicU64::new(0)),
         })
     }
@@ -91,6 +93,7 @@ impl Engine {
     /// Starts an iteration and issues what is ready. If the caller is about to `wait`, the first
     /// host task is left for it.
     pub fn start(self: &Arc<Self>, slot: SlotId, will_wait: bool) -> Started {
+        self.identity.note_caller();
         let mut state = self.state.lock();
         let turn = state.readiness.start(&self.machine.tasks, slot);
         self.issue_ready(&mut state);
@@ -175,9 +178,20 @@ impl Engine {
 
     fn run(&self, state: &mut Guard, ticket: Ticket, task: impl FnOnce()) {
         state.running += 1;
-        self.unlocked(state, task);
+        self.unlocked(state, || {
+            let owner = self.identity.owner(ticket.turn);
+            // Operators are guarded one by one. Whatever else panics, the task must still finish.
+            if let Err(message) = Owner::during(Some(owner), || user_code::catch(task)) {
+                self.poison_by_panic(message);
+            }
+        });
         state.running -= 1;
         self.finish(state, ticket);
+    }
+
+    #[cold]
+    fn poison_by_panic(&self, message: String) {
+        self.machine.poison(Error::new(ErrorKind::Poisoned, format!("a task panicked: {message}")));
     }
 
     /// Issues device tasks until none is ready, unless another thread is doing so.
@@ -254,12 +268,12 @@ impl Engine {
                 let spells = match state.running {
                     // A seat stays free for the caller, who would otherwise have to be woken.
                     0 => u32::from(awaited.is_none() && workers < self.most_threads()),
-                    _ => SPELLS,
+                    _ => sync::spin_rounds(SPELLS),
                 };
                 if idle_spells >= spells || state.readiness.count(Lane::Host) > 0 {
                     break;
                 }
-                match self.spin(state) {
+                match self.spin(state, last_turn) {
                     Spell::News => idle_spells = 0,
                     Spell::Quiet => idle_spells += 1,
                     Spell::Leave => break,
@@ -279,26 +293,33 @@ impl Engine {
         state.caller_works &= awaited.is_none();
     }
 
-    /// Waits awake for one spell, helping with any loop.
+    /// Waits awake for one spell, helping with this runtime's loops up to `last_turn`. For any other
+    /// loop it leaves, so that its seat goes to a worker. A caller could meet a lock there that it
+    /// holds itself, and a worker could hold up the runtime's drop.
     ///
     /// Linux often wakes a thread on its waker's core, above all in a virtual machine. Yielding
     /// keeps it from stealing that core, and counting rounds, not time, keeps it runnable until
     /// the kernel moves it.
-    fn spin(&self, state: &mut Guard) -> Spell {
+    fn spin(&self, state: &mut Guard, last_turn: u64) -> Spell {
         let (pool, seen) = (&self.machine.pool, self.pulse.load(Relaxed));
+        let latest = self.identity.owner(last_turn);
         state.spinning += 1;
         let spell = self.unlocked(state, || {
-            for _ in 0..32 {
-                for _ in 0..128 {
-                    if self.pulse.load(Relaxed) != seen || pool.assist() {
+            for _ in 0..sync::spin_rounds(32) {
+                for _ in 0..sync::spin_rounds(128) {
+                    if self.pulse.load(Relaxed) != seen {
                         return Spell::News;
                     }
-                    std::hint::spin_loop();
+                    match pool.assist(latest) {
+                        Help::Given => return Spell::News,
+                        Help::NeededElsewhere => return Spell::Leave,
+                        Help::NotNeeded => std::hint::spin_loop(),
+                    }
                 }
                 if pool.has_queued_jobs() {
                     return Spell::Leave;
                 }
-                std::thread::yield_now();
+                sync::yield_now();
             }
             Spell::Quiet
         });

@@ -20,6 +20,7 @@ use crate::{
     Dim, Error, ErrorKind, Result,
     cuda::{Context, Event, Graph, GraphNode, Queue, Replay, StreamRef},
     program::{StepId, StreamId},
+    user_code::guarded_log,
 };
 
 /// One device task of one iteration.
@@ -145,7 +146,8 @@ impl Issue<'_> {
 
     fn warn(&self, reason: &str) {
         let first = &self.steps.machine.program()[self.task.steps[0]].name;
-        log::warn!(
+        guarded_log!(
+            Warn,
             "`{first}` and the steps around it go on streams, not in a CUDA graph: {reason}"
         );
     }

@@ -1,11 +1,8 @@
 //! A plan bound to code, memory and a device: everything that a task needs in order to run.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use parking_lot::Mutex;
@@ -28,6 +25,7 @@ use crate::{
     ops::Buffer,
     program::{Program, StepId},
     source::Source,
+    user_code,
 };
 
 /// Fields drop in order: operators may hold handles to the streams, so those go after them.
@@ -99,11 +97,9 @@ impl Machine {
         step: StepId,
         work: impl FnOnce() -> Result<(), BoxError>,
     ) -> Result<()> {
-        match catch_unwind(AssertUnwindSafe(work)) {
+        match user_code::catch(work) {
             Ok(outcome) => outcome.map_err(|cause| self.step_error(slot, step, cause)),
-            Err(panic) => {
-                let text = panic.downcast_ref::<String>().map(String::as_str);
-                let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+            Err(text) => {
                 Err(self.poison(self.step_error(slot, step, format!("it panicked: {text}").into())))
             }
         }

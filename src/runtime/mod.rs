@@ -5,6 +5,7 @@ mod engine;
 mod fence;
 mod gpu;
 mod host;
+mod identity;
 mod inputs;
 mod issue;
 mod kernels;
@@ -64,7 +65,8 @@ use crate::{Checkpoint, Error, ErrorKind, Plan, Result, cuda::StreamRef, program
 /// ```
 ///
 /// Dropping it starts no further step, waits for those under way, and frees its memory. Results
-/// that the caller holds stay valid.
+/// that the caller holds stay valid. Dropped inside one of its own steps, it cannot wait, and is
+/// freed on another thread once they have ended.
 pub struct Runtime {
     ring: Ring,
     why_cpu: Option<Error>,

@@ -78,7 +78,7 @@ impl Recorder {
         let track = trace.track_of_this_thread();
         let (iteration, start_us, duration_us) =
             (slot.iteration.load(Relaxed), micros(start), micros(end - start));
-        trace.add(Span { step, iteration, track, start_us, duration_us });
+        Trace::add(trace, Span { step, iteration, track, start_us, duration_us });
         outcome
     }
 
@@ -117,7 +117,7 @@ impl Recorder {
             };
             let start_us = micros(anchor.1) + start.micros_since(&anchor.0)?;
             let (track, duration_us) = (Track::Stream(stream), end.micros_since(start)?);
-            self.trace.lock().add(Span { step, iteration, track, start_us, duration_us });
+            Trace::add(self.trace.lock(), Span { step, iteration, track, start_us, duration_us });
         }
         if self.origin.elapsed() > anchor.1 + ANCHOR_LIFE {
             renew(&mut anchor, gpu, self.origin)?;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    mem::ManuallyDrop,
+    mem::{self, ManuallyDrop},
     sync::{Arc, atomic::Ordering::Relaxed},
     thread::JoinHandle,
 };
@@ -17,7 +17,12 @@ use super::{
     readiness::SlotId,
     watch,
 };
-use crate::{Error, ErrorKind, Result, program::Backend};
+use crate::{
+    Error, ErrorKind, Result,
+    program::Backend,
+    sync,
+    user_code::{self, guarded_log},
+};
 
 pub(super) const FULL: &str = "every slot has an iteration in flight: receive one first";
 
@@ -171,27 +176,70 @@ impl Ring {
         Ok(Outputs { ports, results, dims: binding.dims, iteration, store: Default::default() })
     }
 
-    /// Poisons the runtime, and returns only when nothing uses any iteration's memory.
     fn abandon(&self, cause: Error) -> Error {
-        let poison = self.machine().poison(cause);
-        self.engine.stop();
-        self.machine().drain();
-        poison
+        halt(&self.engine, cause)
     }
+}
+
+/// Poisons the runtime, and returns only when nothing uses any iteration's memory.
+fn halt(engine: &Engine, cause: Error) -> Error {
+    let poison = engine.machine.poison(cause);
+    engine.stop();
+    engine.machine.drain();
+    poison
 }
 
 impl Drop for Ring {
     fn drop(&mut self) {
-        self.abandon(Error::new(ErrorKind::Poisoned, "the runtime was dropped"));
-        for watcher in self.watchers.drain(..) {
+        let cause =
+            self.machine().poison(Error::new(ErrorKind::Poisoned, "the runtime was dropped"));
+        let remains = Remains {
+            // SAFETY: never used again.
+            engine: unsafe { ManuallyDrop::take(&mut self.engine) },
+            watchers: mem::take(&mut self.watchers),
+            pending: mem::take(&mut self.pending),
+        };
+        if !remains.engine.identity.waits_for_this_thread() {
+            return remains.free(cause);
+        }
+        // A step cannot wait for its own end. If no other thread can be had, its memory must leak.
+        let remains = ManuallyDrop::new(remains);
+        let free = move || ManuallyDrop::into_inner(remains).free(cause);
+        if let Err(why) = sync::spawn_detached("sp-drop", free) {
+            guarded_log!(Warn, "a runtime that was dropped in its own step is never freed: {why}");
+        }
+    }
+}
+
+/// What the steps of a dropped runtime may still be using.
+struct Remains {
+    engine: Arc<Engine>,
+    watchers: Vec<JoinHandle<()>>,
+    pending: VecDeque<Pending>,
+}
+
+impl Remains {
+    fn free(self, cause: Error) {
+        let Self { engine: mut shared, watchers, pending } = self;
+        halt(&shared, cause);
+        for watcher in watchers {
             let _ = watcher.join();
         }
-        // SAFETY: never used again.
-        let mut engine = unsafe { ManuallyDrop::take(&mut self.engine) };
         // Workers are on their way out. Waiting means that operators and memory go here and now.
-        while let Err(shared) = Arc::try_unwrap(engine) {
-            engine = shared;
-            std::thread::yield_now();
+        let mut engine = loop {
+            match Arc::try_unwrap(shared) {
+                Ok(engine) => break engine,
+                Err(still_shared) => shared = still_shared,
+            }
+            sync::yield_now();
+        };
+        // In the order of the machine's fields, but each operator by itself: if they were dropped
+        // together, a second panic would abort the process.
+        engine.machine.slots.clear();
+        for routine in engine.machine.routines.drain(..) {
+            user_code::discard(routine);
         }
+        drop(engine);
+        drop(pending);
     }
 }

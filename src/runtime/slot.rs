@@ -233,8 +233,15 @@ impl Slot {
 
     /// Fails the iteration: its remaining steps are passed over. The first cause is kept.
     pub fn fail(&self, error: Error) {
-        self.failure.lock().get_or_insert(error);
+        let mut failure = self.failure.lock();
         self.failed.store(true, Relaxed);
+        if failure.is_none() {
+            *failure = Some(error);
+        } else {
+            // Dropping an operator's error runs the user's code, so the lock goes first.
+            drop(failure);
+            drop(error);
+        }
     }
 
     pub fn has_failed(&self) -> bool {

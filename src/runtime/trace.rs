@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeSet, io::Write, path::Path, thread::ThreadId};
 
+use parking_lot::MutexGuard;
 use serde_json::json;
 
 use crate::{
     Plan, Profile, Result, files,
     program::{StepId, StreamId},
+    user_code::guarded_log,
 };
 
 /// Later spans are left out, so that memory stays bounded. Viewers fail on more in any case.
@@ -40,11 +42,13 @@ impl Trace {
         Self { plan: plan.clone(), spans: Vec::new(), threads: Vec::new() }
     }
 
-    pub(super) fn add(&mut self, span: Span) {
-        if self.spans.len() < MOST_SPANS {
-            self.spans.push(span);
-            if self.spans.len() == MOST_SPANS {
-                log::warn!("the trace is full: it keeps the first {MOST_SPANS} steps");
+    /// Takes the lock in order to release it before a logger runs.
+    pub(super) fn add(mut trace: MutexGuard<'_, Self>, span: Span) {
+        if trace.spans.len() < MOST_SPANS {
+            trace.spans.push(span);
+            if trace.spans.len() == MOST_SPANS {
+                drop(trace);
+                guarded_log!(Warn, "the trace is full: it keeps the first {MOST_SPANS} steps");
             }
         }
     }

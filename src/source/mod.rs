@@ -21,6 +21,7 @@ pub use shard::Shard;
 use crate::{
     Error, ErrorKind, Result,
     ops::{LastBatch, SourceSpec},
+    user_code::guarded_log,
 };
 use listing::Listing;
 use order::Order;
@@ -123,7 +124,7 @@ impl Source {
     pub fn note_skipped(&self, path: &Path, cause: &dyn std::fmt::Display) {
         let is_new = self.skipped.lock().insert(path.to_owned());
         if is_new {
-            log::warn!("skipped {}: {cause}", path.display());
+            guarded_log!(Warn, "skipped {}: {cause}", path.display());
         }
     }
 

@@ -29,6 +29,7 @@ use crate::{
         DType,
         ragged::{self, Entry, VIEW_ALIGNMENT, View},
     },
+    user_code::guarded_log,
 };
 
 /// The unused end of the tensor, and its offset. Pictures land in the order that they finish.
@@ -107,7 +108,8 @@ impl Reader {
             return Ok(Entry::new(size, &[view]));
         }
         if wishes.loses_detail && !self.has_warned.swap(true, Ordering::Relaxed) {
-            log::warn!(
+            guarded_log!(
+                Warn,
                 "{} ({} x {}), and any like it, is scaled down to fit; raise the source's \
                  `{MAX_SIZE}` to keep its detail",
                 path.display(),
