@@ -1,4 +1,4 @@
-//! One node for each kind of built-in kernel. `benches/instructions.rs` counts their instructions,
+//! One node for each kind of built-in kernel. `benches/instructions` counts their instructions,
 //! and `bandwidth.rs` times them.
 
 use half::f16;

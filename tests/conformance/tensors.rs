@@ -216,6 +216,17 @@ fn axes_reduce(target: Target) {
     let cases = long
         .map(|(op, dtype, shape, axes)| reduced(op, Array::random(&mut rng, dtype, shape), axes));
     check(target, false, &cases);
+    // Rows are read by the element, the word or 16 bytes, whichever divides them.
+    let mut cases = Vec::new();
+    for (row, op) in
+        [1001, 1002, 1004, 1008, 1024].into_iter().flat_map(|row| OPS.map(|op| (row, op)))
+    {
+        for dtype in [DType::U8, DType::F16] {
+            cases.push(reduced(op, Array::random(&mut rng, dtype, &[3, 2, row]), &[0, 2]));
+        }
+    }
+    check(target, false, &cases);
+    check(target, true, &cases);
 }
 
 fn named_dimensions_vary_and_steps_work_in_place(target: Target) {

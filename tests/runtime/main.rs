@@ -6,6 +6,7 @@ mod command;
 #[path = "../driver/mod.rs"]
 mod driver;
 mod faults;
+mod instructions;
 #[path = "../mix/mod.rs"]
 mod mix;
 mod order;

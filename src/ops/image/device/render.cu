@@ -13,6 +13,12 @@ struct RenderArgs {
 constexpr u32 SHARP_LINE_BYTES = 24576, BLUR_LINE_BYTES = 16384;
 
 template <int C>
+DEVICE void round_to_levels(f32 (&run)[RUN][C]) {
+#pragma unroll
+    for (int n = 0; n < RUN * C; n++) run[n / C][n % C] = level(run[n / C][n % C]);
+}
+
+template <int C>
 DEVICE void apply_tones(const Recipe& recipe, int first, int end, f32 (&run)[RUN][C]) {
     constexpr int COLOURS = C == 1 ? 1 : 3;
 #pragma unroll 1
@@ -55,6 +61,9 @@ DEVICE void make_sharp_run(const RenderArgs& args, const Recipe& recipe, i32 top
     list_taps(recipe, args.filter, top, TILE, left, TILE, taps);
     Window window = {taps, taps + TILE, TILE, TILE, dynamic_shared<f32>(), SHARP_LINE_BYTES};
     resample(recipe, args.filter, window, row_in_tile(), column_in_tile(), run);
+    // Storing bytes rounds them.
+    if (recipe.tone_count == 0 && args.format.dtype == U8) return;
+    round_to_levels(run);
     apply_tones(recipe, 0, recipe.tone_count, run);
 }
 
@@ -73,6 +82,7 @@ DEVICE void fill_tile(const RenderArgs& args, const Recipe& recipe, Tile tile, T
         f32 run[RUN][C];
         resample(recipe, args.filter, window, min(row, rows - 1), column, run);
         if (row >= rows) continue;
+        round_to_levels(run);
         apply_tones(recipe, 0, recipe.sharp_tones, run);
         u32* to = tile.pixels + (tile.first_row + first + row) * tile.side + tile.first_column + column;
 #pragma unroll
@@ -138,9 +148,10 @@ DEVICE void render(const RenderArgs& args) {
     }
 }
 
-#define RENDER_KERNELS(C)                                                                           \
-    KERNEL __launch_bounds__(THREADS) image_sharp_##C(RenderArgs args) { render<C, false>(args); } \
-    KERNEL __launch_bounds__(THREADS) image_blurred_##C(RenderArgs args) { render<C, true>(args); }
+// Asking for few blocks on a multiprocessor keeps ptxas from spilling to make room for more.
+#define RENDER_KERNELS(C)                                                                              \
+    KERNEL __launch_bounds__(THREADS, C < 4 ? 3 : 2) image_sharp_##C(RenderArgs args) { render<C, false>(args); } \
+    KERNEL __launch_bounds__(THREADS, 2) image_blurred_##C(RenderArgs args) { render<C, true>(args); }
 
 RENDER_KERNELS(1)
 RENDER_KERNELS(3)

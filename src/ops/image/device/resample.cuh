@@ -43,6 +43,7 @@ DEVICE Taps find_taps(const Axis& axis, u32 filter, i64 index) {
         taps.count = i32(ceil(fmin(centre + reach - 0.5, high))) - taps.first;
         taps.offset = f32(taps.first + 0.5 - centre);
         f32 sum = 0.0f, narrowing = 1.0f / f32(unit);
+#pragma unroll 1
         for (int tap = 0; tap < taps.count; tap++) {
             f32 distance = (f32(tap) + taps.offset) * narrowing;
             sum += filter == CUBIC ? weight<true>(distance) : weight<false>(distance);
@@ -52,9 +53,6 @@ DEVICE Taps find_taps(const Axis& axis, u32 filter, i64 index) {
     if (nearest != index) taps.share = 0.0f;
     return taps;
 }
-
-// The nearest of 0 to 255, and 0 for a NaN.
-DEVICE f32 level(f32 value) { return rintf(fminf(fmaxf(value, 0.0f), 255.0f)); }
 
 // The source pixels that a run of taps reads.
 struct Reach {
@@ -82,41 +80,61 @@ struct Band {
     i32 first, count;
 };
 
+// Goes along ROWS source rows together.
+template <int C, bool IS_CUBIC>
+struct RowCursor {
+    const u8* from[ROWS];
+    // From the output's centre, in source pixels.
+    f32 position, narrowing;
+
+    // Adds the next pixel of each row, weighted, to `sums`.
+    DEVICE void add_tap(i32 (&sums)[ROWS * C]) {
+        i32 part = __float2int_rn(weight<IS_CUBIC>(position * narrowing) * WHOLE_WEIGHT);
+#pragma unroll
+        for (int n = 0; n < ROWS * C; n++) sums[n] += part * from[n / C][n % C];
+#pragma unroll
+        for (int row = 0; row < ROWS; row++) from[row] += C;
+        position += 1.0f;
+    }
+
+    // Adds `count` taps, from 1 to TAPS_A_SUM, each times `share`.
+    DEVICE void add_taps(i32 count, f32 share, f32 (&totals)[ROWS * C]) {
+        i32 sums[ROWS * C] = {};
+        add_tap(sums);
+#pragma unroll 1
+        while (--count > 0) add_tap(sums);
+#pragma unroll
+        for (int n = 0; n < ROWS * C; n++) totals[n] += f32(sums[n]) * share;
+    }
+};
+
 template <int C, bool IS_CUBIC>
 DEVICE void resample_across(const Recipe& recipe, Window window, Band band) {
     u32 items = (band.count + ROWS - 1) / u32(ROWS) * window.columns;
-    f32 narrowing = recipe.narrowing[1];
+    u64 row_bytes = u64(recipe.from_width) * C;
 #pragma unroll 1
     for (u32 item = threadIdx.x; item < items; item += THREADS) {
         u32 top = item / window.columns * ROWS, column = item % window.columns;
         Taps taps = window.across[column];
-        const u8* from[ROWS];
-#pragma unroll
-        for (u32 row = 0; row < ROWS; row++) {
-            u32 y = band.first + min(top + row, band.count - 1);
-            from[row] = recipe.from + (u64(y) * recipe.from_width + u32(taps.first)) * C;
-        }
-        f32 totals[ROWS * C], fill = taps.share == 0.0f ? f32(recipe.fill) : 0.0f;
-#pragma unroll
-        for (int n = 0; n < ROWS * C; n++) totals[n] = fill;
-
-        f32 position = taps.offset, share = taps.share * (1.0f / WHOLE_WEIGHT);
-#pragma unroll 1
-        for (i32 left = taps.share == 0.0f ? 0 : taps.count; left > 0;) {
-            i32 sums[ROWS * C] = {}, end = max(left - TAPS_A_SUM, 0);
-#pragma unroll 1
-            do {
-                i32 part = __float2int_rn(weight<IS_CUBIC>(position * narrowing) * WHOLE_WEIGHT);
-#pragma unroll
-                for (int n = 0; n < ROWS * C; n++) sums[n] += part * from[n / C][n % C];
-#pragma unroll
-                for (int row = 0; row < ROWS; row++) from[row] += C;
-                position += 1.0f;
-            } while (--left > end);
-#pragma unroll
-            for (int n = 0; n < ROWS * C; n++) totals[n] += f32(sums[n]) * share;
-        }
         f32* to = window.lines + top * C * window.columns + column;
+        if (taps.share == 0.0f) {
+#pragma unroll
+            for (u32 n = 0; n < ROWS * C; n++) to[n * window.columns] = f32(recipe.fill);
+            continue;
+        }
+        RowCursor<C, IS_CUBIC> cursor = {{}, taps.offset, recipe.narrowing[1]};
+        cursor.from[0] = recipe.from + (band.first + top) * row_bytes + u64(u32(taps.first)) * C;
+        // Past the band's end, its last row is read again.
+#pragma unroll
+        for (u32 row = 1; row < ROWS; row++) {
+            cursor.from[row] = cursor.from[row - 1] + (top + row < band.count ? row_bytes : 0);
+        }
+        f32 totals[ROWS * C] = {}, share = taps.share * (1.0f / WHOLE_WEIGHT);
+        cursor.add_taps(min(taps.count, TAPS_A_SUM), share, totals);
+#pragma unroll 1
+        for (i32 left = taps.count - TAPS_A_SUM; left > 0; left -= TAPS_A_SUM) {
+            cursor.add_taps(min(left, TAPS_A_SUM), share, totals);
+        }
 #pragma unroll
         for (u32 n = 0; n < ROWS * C; n++) to[n * window.columns] = totals[n];
     }
@@ -156,8 +174,8 @@ DEVICE void pick_nearest(const Recipe& recipe, Taps down, const Taps* across, f3
     }
 }
 
-// Makes the run at `row` and `column` of the window. The whole block calls it, and has finished
-// with the window's taps and lines when it returns.
+// Makes the run at `row` and `column` of the window, not yet rounded. The whole block calls it, and
+// has finished with the window's taps and lines when it returns.
 template <int C>
 DEVICE void resample(const Recipe& recipe, u32 filter, Window window, u32 row, u32 column,
                      f32 (&run)[RUN][C]) {
@@ -185,6 +203,4 @@ DEVICE void resample(const Recipe& recipe, u32 filter, Window window, u32 row, u
         __syncthreads();
         first += capacity;
     } while (first < end);
-#pragma unroll
-    for (int n = 0; n < RUN * C; n++) run[n / C][n % C] = level(run[n / C][n % C]);
 }

@@ -8,7 +8,7 @@ constexpr int RUN = 4;
 
 struct Format {
     u32 dtype;
-    // 0 for interleaved channels.
+    // 0 for interleaved channels. A picture that is made grey has fewer planes than channels.
     u32 planes;
     f32 scale[4], bias[4];
 };
@@ -16,44 +16,56 @@ struct Format {
 // A byte as a float, without the slow conversion unit.
 DEVICE f32 widen(u32 byte) { return __uint_as_float(0x4b000000u | byte) - 8388608.0f; }
 
-DEVICE void convert(f32 value, u8& to) { to = u8(value); }
+// The nearest of 0 to 255, and 0 for a NaN.
+DEVICE f32 level(f32 value) { return rintf(fminf(fmaxf(value, 0.0f), 255.0f)); }
+
+// Gives `level(value)`.
+DEVICE void convert(f32 value, u8& to) {
+    u16 byte;
+    asm("cvt.rni.sat.u8.f32 %0, %1;" : "=h"(byte) : "f"(value));
+    to = u8(byte);
+}
+
 DEVICE void convert(f32 value, f16& to) { to = to_f16(value); }
 DEVICE void convert(f32 value, bf16& to) { to = to_bf16(value); }
 DEVICE void convert(f32 value, f32& to) { to = value; }
 
-// Writes the first `count` of four values, in one store if it can, or if IS_WHOLE says so.
-template <bool IS_WHOLE, typename T>
-DEVICE void store_four(T* to, const f32 (&values)[RUN], int count) {
-    Pack<T, RUN> pack;
+// Writes up to C groups of four values, `gap` apart. Unless `is_whole`, each value `exists` or not.
+template <int C, typename T, typename Value, typename Exists>
+DEVICE void store_groups(T* to, u32 count, i64 gap, bool is_whole, Value value, Exists exists) {
+    Pack<T, RUN> groups[C];
 #pragma unroll
-    for (int lane = 0; lane < RUN; lane++) convert(values[lane], pack.at[lane]);
-    if (IS_WHOLE || (count >= RUN && u64(to) % sizeof(pack) == 0)) {
-        *reinterpret_cast<Pack<T, RUN>*>(to) = pack;
-    } else {
+    for (int n = 0; n < C * RUN; n++) convert(value(n / RUN, n % RUN), groups[n / RUN].at[n % RUN]);
+    if (is_whole) {
 #pragma unroll
-        for (int lane = 0; lane < RUN; lane++) {
-            if (lane < count) to[lane] = pack.at[lane];
+        for (int group = 0; group < C; group++) {
+            if (group < count) *reinterpret_cast<Pack<T, RUN>*>(to + group * gap) = groups[group];
         }
+        return;
+    }
+#pragma unroll
+    for (int n = 0; n < C * RUN; n++) {
+        if (exists(n / RUN, n % RUN)) to[n / RUN * gap + n % RUN] = groups[n / RUN].at[n % RUN];
     }
 }
 
+// IS_WHOLE promises that `count` is RUN, and that every group is aligned.
 template <bool IS_WHOLE, typename T, int C>
-DEVICE void store_run(u32 planes, u8* picture, i64 area, i64 place, int count, const f32 (&run)[RUN][C]) {
-    T* to = reinterpret_cast<T*>(picture);
-#pragma unroll
-    for (int part = 0; part < C; part++) {
-        f32 values[RUN];
-        if (planes == 0) {
-#pragma unroll
-            for (int lane = 0; lane < RUN; lane++) {
-                values[lane] = run[(part * RUN + lane) / C][(part * RUN + lane) % C];
-            }
-            store_four<IS_WHOLE>(to + place * C + part * RUN, values, count * C - part * RUN);
-        } else if (part < int(planes)) {
-#pragma unroll
-            for (int lane = 0; lane < RUN; lane++) values[lane] = run[lane][part];
-            store_four<IS_WHOLE>(to + part * area + place, values, count);
-        }
+DEVICE void store_run(u32 planes, u8* picture, i64 area, i64 place, int count,
+                      const f32 (&run)[RUN][C]) {
+    auto is_whole = [&](T* to) { return count >= RUN && u64(to) % sizeof(Pack<T, RUN>) == 0; };
+    if (planes) {
+        T* to = reinterpret_cast<T*>(picture) + place;
+        store_groups<C>(
+            to, planes, area, IS_WHOLE || (is_whole(to) && area % RUN == 0),
+            [&](int channel, int lane) { return run[lane][channel]; },
+            [&](u32 channel, int lane) { return channel < planes && lane < count; });
+    } else {
+        T* to = reinterpret_cast<T*>(picture) + place * C;
+        store_groups<C>(
+            to, C, RUN, IS_WHOLE || is_whole(to),
+            [&](int group, int lane) { return run[(group * RUN + lane) / C][(group * RUN + lane) % C]; },
+            [&](int group, int lane) { return (group * RUN + lane) / C < count; });
     }
 }
 

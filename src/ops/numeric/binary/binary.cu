@@ -27,21 +27,26 @@ struct BinaryArgs {
 };
 
 template <typename T>
-DEVICE Wide<T> read(const Operand& operand, u32 valid) {
+DEVICE const T* start_of_piece(const Operand& operand) {
+    return reinterpret_cast<const T*>(operand.address + offset(operand.walk, thread_number()));
+}
+
+// Reads an operand whose access is not WHOLE.
+template <typename T, typename A>
+DEVICE Lanes<A, WIDTH<T>> read_elements(const Operand& operand, u64 scalar, u32 valid) {
     constexpr u32 N = WIDTH<T>;
     if (operand.access == SCATTERED) {
-        Indices indices = {thread_number() * N, 0, 1, N, valid};
-        return gather<N, T>(operand.address, operand.walk, indices);
+        return gather<N, T, A>(operand.address, operand.walk, {thread_number() * N, 0, 1, N, valid});
     }
-    auto* first = reinterpret_cast<const T*>(operand.address + offset(operand.walk, thread_number()));
-    return operand.access == WHOLE ? load<N>(first, valid) : repeat<N>(*first);
+    if (operand.access == SCALAR) return repeat<N>(A(same_bits<typename LaneOf<T>::type>(scalar)));
+    return repeat<N>(convert<A>(*start_of_piece<T>(operand)));
 }
 
 template <typename A>
 DEVICE A divide(A a, A b) {
     if constexpr (IS_FLOAT<A>) {
         return a / b;
-    } else if constexpr (SAME<A, u8>) {
+    } else if constexpr (SAME<A, u32>) {
         return b == 0 ? 0 : a / b;
     } else {
         if (b == 0) return 0;
@@ -53,18 +58,25 @@ DEVICE A divide(A a, A b) {
 
 template <typename T>
 DEVICE void binary(const BinaryArgs& args) {
-    using A = typename LaneOf<T>::type;
+    // Bytes are computed on as words, which is what a register holds.
+    using A = typename Choose<SAME<T, u8>, u32, typename LaneOf<T>::type>::type;
     u64 first = thread_number() * WIDTH<T>;
     if (first >= args.count) return;
     u32 valid = remaining(args.count, first, WIDTH<T>);
-    // Both loads are issued before either is converted.
-    Wide<T> raw[2] = {};
-    bool is_tensor[2] = {args.operands[0].access != SCALAR, args.operands[1].access != SCALAR};
-    if (is_tensor[0]) raw[0] = read<T>(args.operands[0], valid);
-    if (is_tensor[1]) raw[1] = read<T>(args.operands[1], valid);
-    auto scalars = repeat<WIDTH<T>>(same_bits<A>(args.scalar));
-    auto x = is_tensor[0] ? convert_lanes<A>(raw[0]) : scalars;
-    auto y = is_tensor[1] ? convert_lanes<A>(raw[1]) : scalars;
+    // Both operands are asked for before a piece is unpacked, which waits for it.
+    uint4 pieces[2];
+    Lanes<A, WIDTH<T>> lanes[2];
+#pragma unroll
+    for (int side = 0; side < 2; side++) {
+        const Operand& operand = args.operands[side];
+        if (operand.access == WHOLE) pieces[side] = load_piece(start_of_piece<T>(operand), valid);
+        else lanes[side] = read_elements<T, A>(operand, args.scalar, valid);
+    }
+#pragma unroll
+    for (int side = 0; side < 2; side++) {
+        if (args.operands[side].access == WHOLE) lanes[side] = unpack<T, A>(pieces[side]);
+    }
+    auto x = lanes[0], y = lanes[1];
     switch (args.function) {
         case ADD: x = zip(x, y, [](A a, A b) { return add(a, b); }); break;
         case SUB: x = zip(x, y, [](A a, A b) { return A(wrapping(a) - wrapping(b)); }); break;
@@ -73,7 +85,7 @@ DEVICE void binary(const BinaryArgs& args) {
         case MINIMUM: x = zip(x, y, [](A a, A b) { return minimum(a, b); }); break;
         default: x = zip(x, y, [](A a, A b) { return maximum(a, b); });
     }
-    store(static_cast<T*>(args.output) + first, valid, convert_lanes<T>(x));
+    store_piece(static_cast<T*>(args.output) + first, valid, pack<T>(x));
 }
 
 KERNELS_FOR_EACH_TYPE(binary, BinaryArgs)

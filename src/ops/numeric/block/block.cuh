@@ -81,6 +81,24 @@ DEVICE void store(T* to, u32 valid, Lanes<T, N> lanes) {
     }
 }
 
+// As `load` and `store`, for elements that stay packed in their 16 bytes.
+template <typename T>
+DEVICE uint4 load_piece(const T* from, u32 valid) {
+    if (valid >= WIDTH<T> && u64(from) % 16 == 0) return *reinterpret_cast<const uint4*>(from);
+    Wide<T> lanes = {};
+#pragma unroll
+    for (u32 i = 0; i < WIDTH<T>; i++) {
+        if (i < valid) lanes.at[i] = from[i];
+    }
+    return same_bits<uint4>(lanes);
+}
+
+template <typename T>
+DEVICE void store_piece(T* to, u32 valid, uint4 piece) {
+    if (valid >= WIDTH<T> && u64(to) % 16 == 0) return __stwb(reinterpret_cast<uint4*>(to), piece);
+    store(to, valid, same_bits<Wide<T>>(piece));
+}
+
 template <int N, typename T>
 DEVICE Lanes<T, N> repeat(T value) {
     Lanes<T, N> lanes;
@@ -93,6 +111,8 @@ DEVICE Lanes<T, N> repeat(T value) {
 
 template <typename A, typename B> constexpr bool SAME = false;
 template <typename A> constexpr bool SAME<A, A> = true;
+template <bool IF, typename A, typename B> struct Choose { using type = A; };
+template <typename A, typename B> struct Choose<false, A, B> { using type = B; };
 template <typename T> constexpr bool IS_HALF = SAME<T, f16> || SAME<T, bf16>;
 template <typename T> constexpr bool IS_FLOAT = SAME<T, f32> || SAME<T, f64>;
 
@@ -124,6 +144,31 @@ DEVICE Lanes<To, N> convert_lanes(Lanes<From, N> from) {
 #pragma unroll
     for (int i = 0; i < N; i++) to.at[i] = convert<To>(from.at[i]);
     return to;
+}
+
+// The elements of T in some words, as A. NVRTC takes two instructions for each byte by itself.
+template <typename T, typename A, typename Words, int N = sizeof(Words) / sizeof(T)>
+DEVICE Lanes<A, N> unpack(Words packed) {
+    if constexpr (SAME<T, u8>) {
+        auto words = same_bits<Lanes<u32, N / 4>>(packed);
+        Lanes<A, N> lanes;
+#pragma unroll
+        for (int i = 0; i < N; i++) lanes.at[i] = __byte_perm(words.at[i / 4], 0, 0x4440 + i % 4);
+        return lanes;
+    } else {
+        return convert_lanes<A>(same_bits<Lanes<T, N>>(packed));
+    }
+}
+
+template <typename T, typename A>
+DEVICE uint4 pack(Lanes<A, WIDTH<T>> lanes) {
+    if constexpr (SAME<T, u8>) {
+        auto pair = [&](int i) { return __byte_perm(lanes.at[i], lanes.at[i + 1], 0x40); };
+        auto word = [&](int i) { return __byte_perm(pair(i), pair(i + 2), 0x5410); };
+        return {word(0), word(4), word(8), word(12)};
+    } else {
+        return same_bits<uint4>(convert_lanes<T>(lanes));
+    }
 }
 
 // ---- Arithmetic

@@ -90,12 +90,16 @@ DEVICE T& at_address(u64 address) {
     return *reinterpret_cast<T*>(address);
 }
 
-template <int N, typename T>
-DEVICE Lanes<T, N> gather(const void* base, const Walk& walk, Indices indices) {
+// Reads elements of T, as A.
+template <int N, typename T, typename A = T>
+DEVICE Lanes<A, N> gather(const void* base, const Walk& walk, Indices indices) {
     Lanes<u64, N> from = addresses<N>(base, walk, indices);
-    Lanes<T, N> lanes;
+    Lanes<A, N> lanes;
 #pragma unroll
-    for (int n = 0; n < N; n++) lanes.at[n] = at_address<T>(from.at[n]);
+    for (int n = 0; n < N; n++) {
+        if constexpr (SAME<T, A>) lanes.at[n] = at_address<T>(from.at[n]);
+        else lanes.at[n] = convert<A>(at_address<T>(from.at[n]));
+    }
     return lanes;
 }
 

@@ -41,7 +41,7 @@ struct ReduceArgs {
     divisor: f64,
     to: u32,
     is_minimum: u32,
-    in_pieces: u32,
+    unit: u32,
     team_bits: u32,
     across: u32,
     groups: u32,
@@ -110,6 +110,7 @@ impl Reduce {
             divisor: if self.function == Function::Mean { length as f64 } else { 1.0 },
             to: self.output.dtype as u32,
             is_minimum: (self.function == Function::Min).into(),
+            unit: size as u32,
             kept: Walk::new(&View::new(layout.kept.iter().copied()), size),
             reduced: Walk::new(&reduced, size),
             ..Zeroable::zeroed()
@@ -120,10 +121,15 @@ impl Reduce {
         }
         pass.share_among_teams(layout, size);
         let (row, step) = reduced.axis(0);
-        if step == 1 && block::widest_unit([input, (row * size) as u64]) == 16 {
-            pass.args.in_pieces = 1;
-            pass.args.length = (layout.length * size / 16) as u64;
-            pass.args.reduced = Walk::in_runs(&reduced, size, 16 / size);
+        let unit = match block::widest_unit([input, (row * size) as u64]) {
+            16 => 16,
+            4 | 8 => 4,
+            _ => 1,
+        };
+        if step == 1 && unit > size {
+            pass.args.unit = unit as u32;
+            pass.args.length = (layout.length * size / unit) as u64;
+            pass.args.reduced = Walk::in_runs(&reduced, size, unit / size);
         }
         pass
     }

@@ -12,8 +12,8 @@ struct ReduceArgs {
     // 1 unless this pass finishes a mean.
     f64 divisor;
     u32 to, is_minimum;
-    // Whether `length` and `reduced` count aligned pieces of 16 bytes, and not elements.
-    u32 in_pieces;
+    // The bytes that `length` and `reduced` count in: an element, an aligned word, or 16.
+    u32 unit;
     // A block is groups of 2^team_bits x `across` threads. Those across have neighbouring outputs.
     u32 team_bits, across, groups;
     // 2^16 over `across`, rounded up.
@@ -103,8 +103,15 @@ DEVICE void reduce_alone(const ReduceArgs& args) {
     R::finish(args, outputs.start + outputs.first, outputs.valid, totals);
 }
 
-// One member's total. It loads N units at a time, each an element or a piece of them. The blocks
-// along y take turns, and each makes an output of its own.
+// Stops NVRTC from widening each term of a sum of bytes, and not just the sum, to 64 bits.
+template <typename Partial>
+DEVICE Partial kept_narrow(Partial partial) {
+    if constexpr (SAME<Partial, u32>) asm("" : "+r"(partial));
+    return partial;
+}
+
+// One member's total. It loads N units at a time, each of one or more elements. The blocks along y
+// take turns, and each makes an output of its own.
 template <typename R, typename Unit, int N>
 DEVICE typename R::Total total_of_member(const ReduceArgs& args, const u8* first, u32 member) {
     using T = typename R::Element;
@@ -115,20 +122,21 @@ DEVICE typename R::Total total_of_member(const ReduceArgs& args, const u8* first
 #pragma unroll 1
     for (u64 start = u64(blockIdx.y) * span; start < args.length; start += u64(gridDim.y) * span) {
         u32 valid = (remaining(args.length, start, span) + team - 1 - member) >> args.team_bits;
-        auto units = gather<N, Unit>(first, args.reduced, {start, member, team, span, valid});
+        using Loaded = typename Choose<SAME<Unit, T>, Partial, Unit>::type;
+        auto units = gather<N, Unit, Loaded>(first, args.reduced, {start, member, team, span, valid});
         // In place of a unit that does not exist, the first one was read. An extreme may have it.
         if (R::IS_SUM && valid < N) {
 #pragma unroll
-            for (u32 n = 0; n < N; n++) units.at[n] = n < valid ? units.at[n] : Unit{};
+            for (u32 n = 0; n < N; n++) units.at[n] = n < valid ? units.at[n] : Loaded{};
         }
         Lanes<Partial, ELEMENTS> values;
-        if constexpr (SAME<Unit, T>) values = convert_lanes<Partial>(units);
-        else values = convert_lanes<Partial>(same_bits<Lanes<T, ELEMENTS>>(units));
+        if constexpr (SAME<Unit, T>) values = units;
+        else values = unpack<T, Partial>(units);
         R::with_function(args, [&](auto function) {
             Partial partial = values.at[0];
 #pragma unroll
             for (u32 n = 1; n < ELEMENTS; n++) partial = function(partial, values.at[n]);
-            total = function(total, typename R::Total(partial));
+            total = function(total, typename R::Total(kept_narrow(partial)));
         });
     }
     return total;
@@ -144,8 +152,13 @@ DEVICE void reduce_in_teams(const ReduceArgs& args) {
     A total = {};
     if (output < args.count) {
         const u8* first = args.input + offset(args.kept, output);
-        total = args.in_pieces ? total_of_member<R, uint4, 2>(args, first, member)
-                               : total_of_member<R, T, sizeof(T) == 1 ? 16 : 8>(args, first, member);
+        if (args.unit == 16) {
+            total = total_of_member<R, uint4, 2>(args, first, member);
+        } else if (sizeof(T) >= 4 || args.unit == sizeof(T)) {
+            total = total_of_member<R, T, sizeof(T) == 1 ? 16 : 8>(args, first, member);
+        } else if constexpr (sizeof(T) < 4) {
+            total = total_of_member<R, u32, 8>(args, first, member);
+        }
     }
 
     // The first eight members collect from the others, and then the first one from those.

@@ -1,38 +1,20 @@
 //! Counts the PTX instructions that the built-in kernels execute for each byte that they move, on
 //! the test driver. These are counts, not times; see docs/performance.md.
 
-#[path = "../tests/driver/mod.rs"]
+mod counting;
+#[path = "../../tests/driver/mod.rs"]
 mod driver;
-#[path = "gpu/kernel_cases.rs"]
+#[path = "../gpu/kernel_cases.rs"]
 mod kernel_cases;
 
 use std::process::ExitCode;
 
+use counting::{Counts, budget, count};
 use fastrand::Rng;
-use kernel_cases::{Case, by_position, bytes};
-use streamplan::{BoxError, DType, Runtime, Scope, Target};
+use kernel_cases::Case;
+use streamplan::{BoxError, DType};
 
 const USAGE: &str = "usage: instructions [--random COUNT]";
-
-/// Instructions for each byte of the inputs and the output.
-struct Counts {
-    of_threads: f64,
-    /// As if each warp that issues an instruction were full, which is what it costs a GPU.
-    of_warps: f64,
-}
-
-fn count(case: &Case) -> Result<Counts, BoxError> {
-    let (session, scope) = (driver::Session::new(0), Scope::new());
-    let mut runtime = Runtime::builder(&case.compile()?).target(Target::Cuda(0)).build()?;
-    let tensors = case.noise(&scope)?;
-    let outputs = runtime.run(by_position(&tensors))?;
-    let moved = (bytes(&outputs.get("y")?) + tensors.iter().map(bytes).sum::<usize>()) as f64;
-    let report = session.report();
-    Ok(Counts {
-        of_threads: report.instructions as f64 / moved,
-        of_warps: 32.0 * report.warp_instructions as f64 / moved,
-    })
-}
 
 fn random_shape(rng: &mut Rng) -> Vec<usize> {
     const SIZES: [usize; 16] = [2, 3, 4, 5, 7, 8, 12, 16, 32, 49, 64, 100, 224, 299, 768, 1000];
@@ -81,7 +63,7 @@ fn main() -> Result<ExitCode, BoxError> {
     let mut missed = 0;
     for case in &cases {
         let Counts { of_threads, of_warps } = count(case)?;
-        let target = if case.op == "resize" { 25.0 } else { 8.0 };
+        let target = budget(case);
         let verdict = if of_threads > target { "  MISSED" } else { "" };
         missed += usize::from(of_threads > target);
         println!("{of_threads:7.1} {of_warps:7.1} {target:7}  {}{verdict}", case.name);
