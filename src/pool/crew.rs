@@ -174,14 +174,14 @@ impl Crew {
         }
     }
 
-    fn recruit(self: &Arc<Self>, shared: &Loop) {
+    fn recruit(self: &Arc<Self>, shared: &Arc<Loop>) {
         for _ in 0..FAN_OUT {
             if !shared.wants_recruits() || !self.budget.take_seat() {
                 return;
             }
             shared.count_recruit();
             match self.idle_worker() {
-                Some(worker) => worker.call(self, Task::Assist),
+                Some(worker) => worker.call(self, Task::Assist(shared.clone())),
                 None => return self.budget.free_seat(),
             }
         }

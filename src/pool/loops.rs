@@ -63,7 +63,7 @@ pub(super) struct Loop {
     unfinished: AtomicUsize,
     /// How many more helpers may enter.
     vacancies: AtomicUsize,
-    /// Workers called for this loop. They may find it full, or over.
+    /// Workers called for this loop that have not left. They may find it full, or over.
     recruits: AtomicUsize,
     leader: Thread,
     pub owner: Option<Owner>,
@@ -190,6 +190,10 @@ impl Loop {
 
     pub fn count_recruit(&self) {
         self.recruits.fetch_add(1, Relaxed);
+    }
+
+    pub fn release_recruit(&self) {
+        self.recruits.fetch_sub(1, Relaxed);
     }
 }
 

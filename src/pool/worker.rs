@@ -9,7 +9,9 @@ use std::{
 use super::{
     affinity::Pinning,
     crew::{Crew, Help},
-    log_warnings, warn_once,
+    log_warnings,
+    loops::Loop,
+    warn_once,
 };
 use crate::{
     Error, ErrorKind, Result,
@@ -26,7 +28,8 @@ pub(super) type Hook = Arc<Contained<Box<dyn Fn(usize) + Send + Sync>>>;
 /// What a worker is called for. A seat comes with it.
 pub(super) enum Task {
     Run(Job),
-    Assist,
+    /// Help with any loop. This is the one that called.
+    Assist(Arc<Loop>),
 }
 
 pub(super) struct Worker {
@@ -80,11 +83,18 @@ impl Worker {
             crew.budget.claim(|| true);
             // Those of this thread's start, and of any worker that the system has refused.
             log_warnings();
-            if let Task::Run(job) = task {
-                // A job reports its own failure; here it only must not take the seat with it.
-                let _ = user_code::catch(job);
+            match task {
+                Task::Run(job) => {
+                    // A job reports its own failure; here it only must not take the seat with it.
+                    let _ = user_code::catch(job);
+                    help_until_a_job_waits(crew);
+                }
+                Task::Assist(caller) => {
+                    help_until_a_job_waits(crew);
+                    // If a job took this worker away, the loop may call another.
+                    caller.release_recruit();
+                }
             }
-            while !crew.budget.has_queued_jobs() && crew.assist(None) == Help::Given {}
             crew.budget.unclaim();
             crew.dismiss(self.clone());
             next = self.await_call();
@@ -98,6 +108,10 @@ impl Worker {
         mailbox.awake = mailbox.task.is_some();
         mailbox.task.take()
     }
+}
+
+fn help_until_a_job_waits(crew: &Arc<Crew>) {
+    while !crew.budget.has_queued_jobs() && crew.assist(None) == Help::Given {}
 }
 
 /// Spins until `ready`, for at most [`LINGER`].

@@ -37,6 +37,11 @@ pub(super) fn explore(scenario: impl Fn() + Copy + Send + Sync + 'static) {
     let mut config = Config::new();
     config.max_steps = MaxSteps::FailAfter(100_000);
     config.silence_warnings = true;
+    // The second scheduler refuses a scenario whose first run happens to use one thread.
+    let scenario = move || {
+        shuttle::thread::spawn(allow_switch);
+        scenario();
+    };
     EXPLORING.set(true);
     // The first switches at random. The second lets a thread run on, but for a few switches.
     Runner::new(RandomScheduler::new_from_seed(SEED, rounds), config.clone()).run(scenario);
