@@ -62,6 +62,9 @@ impl Machine {
             Some(replay) => issue.as_graph(replay)?,
             None => issue.on_streams(spare)?,
         }
+        if slot.has_failed() {
+            replays.forget_last_unless_built();
+        }
         // A graph that was captured with this iteration's number was right for this one launch.
         if issue.steps.used_iteration.get() {
             issue.give_up("one of them reads the iteration's number");

@@ -83,6 +83,11 @@ impl Replays {
         changed
     }
 
+    /// After a failed iteration, whose operators may not all have had their first call.
+    pub fn forget_last_unless_built(&mut self) {
+        self.seen.pop_if(|seen| seen.replay.is_none());
+    }
+
     pub fn reason_to_give_up(&self) -> Option<&str> {
         let changing = "their addresses or dimensions change too often";
         (self.losses >= MOST_LOSSES).then(|| self.last_failure.as_deref().unwrap_or(changing))

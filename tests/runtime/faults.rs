@@ -60,9 +60,8 @@ fn a_fault_at_each_kind_of_call_gives_no_wrong_result_leak_or_hang() {
             injected.insert(call.clone());
         }
     }
-    for call in
-        ["kernel", "cuGraphLaunch", "cuStreamEndCapture", "cuMemHostAlloc", "cuEventSynchronize"]
-    {
+    let graphs = ["cuGraphLaunch", "cuStreamEndCapture", "cuGraphAddKernelNode"];
+    for call in ["kernel", "cuMemHostAlloc", "cuEventSynchronize"].into_iter().chain(graphs) {
         assert!(injected.contains(call), "{call} is not among {injected:?}");
     }
     assert!(noticed > 700, "only {noticed} of 1,000 faults were reported");
@@ -119,4 +118,23 @@ fn a_driver_that_is_too_old_is_named_as_the_cause() {
         error.contains("UNSUPPORTED_PTX_VERSION: the PTX comes from an NVRTC newer"),
         "{error}"
     );
+}
+
+#[test]
+fn a_code_from_a_newer_driver_is_reported_by_its_number() {
+    let session = Session::new(0);
+    let mut runtime = on_cuda(&diamond()).build().unwrap();
+    session.command("fail cuEventRecord 1 12345");
+    let error = runtime.run(mix::inputs(0)).unwrap_err().to_string();
+    assert!(error.contains("cuEventRecord failed with CUDA error 12345"), "{error}");
+}
+
+#[test]
+fn nvidias_stub_is_named_with_its_place() {
+    let session = Session::new(0);
+    session.fail("cuInit", 1, CUresult::CUDA_ERROR_STUB_LIBRARY);
+    let error = on_cuda(&diamond()).build().unwrap_err().to_string();
+    let file = crate::driver::folder().canonicalize().unwrap().join("libcuda.so");
+    assert!(error.starts_with(&format!("no GPU: {}", file.display())), "{error}");
+    assert!(error.contains("is NVIDIA's stub") && error.contains("LD_LIBRARY_PATH"), "{error}");
 }

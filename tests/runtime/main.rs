@@ -9,8 +9,11 @@ mod faults;
 mod instructions;
 #[path = "../mix/mod.rs"]
 mod mix;
+mod modules;
+mod neighbours;
 mod order;
 mod own_streams;
+mod replay;
 mod threads;
 
 use streamplan::{CompileOptions, Graph, Plan, Policy, Runtime, RuntimeBuilder, Target};
