@@ -13,6 +13,23 @@ use cudarc::driver::sys::{self, *};
 
 use crate::{Error, ErrorKind, Result};
 
+/// `CUDA_KERNEL_NODE_PARAMS_v2`, which cudarc's bindings for CUDA 11 lack.
+#[repr(C)]
+pub(super) struct KernelNode {
+    pub function: CUfunction,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub arguments: *mut *mut c_void,
+    pub extra: *mut *mut c_void,
+    /// These two are read only if `function` is null.
+    pub library_kernel: *mut c_void,
+    pub context: CUcontext,
+}
+
+#[cfg(all(test, feature = "cuda-12000"))]
+const _: () = assert!(size_of::<KernelNode>() == size_of::<CUDA_KERNEL_NODE_PARAMS>());
+
 macro_rules! functions {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {$(
         /// # Safety

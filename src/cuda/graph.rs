@@ -52,10 +52,10 @@ impl Graph {
     pub(super) unsafe fn add_kernel(
         &self,
         after: &[GraphNode],
-        kernel: &sys::CUDA_KERNEL_NODE_PARAMS,
+        kernel: &api::KernelNode,
     ) -> Result<GraphNode> {
         let first = if after.is_empty() { ptr::null() } else { after.as_ptr().cast() };
-        let mut node = ptr::null_mut();
+        let (mut node, kernel) = (ptr::null_mut(), ptr::from_ref(kernel).cast());
         // SAFETY: the caller's promise. The driver copies the parameters before it returns.
         unsafe { api::cuGraphAddKernelNode_v2(&mut node, self.raw, first, after.len(), kernel) }?;
         Ok(GraphNode(node))

@@ -14,5 +14,5 @@ mod stream;
 pub(crate) use context::{Context, KeepAlive, describe, device_count};
 pub(crate) use graph::{Graph, GraphNode, Replay};
 pub(crate) use memory::Allocation;
-pub(crate) use module::{Function, Queue};
+pub(crate) use module::{Function, Module, Queue};
 pub(crate) use stream::{Event, EventKind, Stream, StreamRef};

@@ -16,17 +16,12 @@ use crate::{
     ops::{Kernel, Launch},
 };
 
-/// What tells one module from the others of its context.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Contents {
-    BuiltinEntry(String),
-    Text(String),
-}
+/// Built-in kernels, by context and entry. The runtimes of a process share one for as long as any
+/// of them uses it. Each has a lock of its own, since loading can take a second.
+static BUILTINS: Mutex<BTreeMap<(usize, String), Arc<Mutex<Weak<Module>>>>> =
+    Mutex::new(BTreeMap::new());
 
-/// By context. The runtimes of a process share a module for as long as one of them uses it.
-static LOADED: Mutex<BTreeMap<(usize, Contents), Weak<Module>>> = Mutex::new(BTreeMap::new());
-
-struct Module {
+pub(crate) struct Module {
     raw: sys::CUmodule,
     context: Arc<Context>,
     /// Held from reading a function's attribute until it has been raised.
@@ -43,27 +38,14 @@ fn c_string(text: &str) -> Result<CString> {
 }
 
 impl Module {
-    fn find_or_load(
-        context: &Arc<Context>,
-        contents: Contents,
-        ptx: impl FnOnce() -> String,
-    ) -> Result<Arc<Self>> {
-        let (key, mut loaded) = ((context.raw() as usize, contents), LOADED.lock());
-        if let Some(module) = loaded.get(&key).and_then(Weak::upgrade) {
-            return Ok(module);
-        }
-        let (ptx, mut raw) = (c_string(&ptx())?, ptr::null_mut());
-        // A kernel's first launch may fall in a capture of ours, which must not forbid this.
-        let _bound = context.bind()?;
+    pub fn load(context: &Arc<Context>, ptx: &str) -> Result<Arc<Self>> {
+        let (ptx, mut raw) = (c_string(ptx)?, ptr::null_mut());
         // SAFETY: the image is NUL-terminated text.
         unsafe { api::cuModuleLoadData(&mut raw, ptx.as_ptr().cast()) }?;
-        let module = Arc::new(Self { raw, context: context.clone(), attributes: Mutex::new(()) });
-        loaded.retain(|_, module| module.strong_count() > 0);
-        loaded.insert(key, Arc::downgrade(&module));
-        Ok(module)
+        Ok(Arc::new(Self { raw, context: context.clone(), attributes: Mutex::new(()) }))
     }
 
-    fn function(self: Arc<Self>, entry: &str) -> Result<Function> {
+    pub fn function(self: Arc<Self>, entry: &str) -> Result<Function> {
         let (entry, mut raw) = (c_string(entry)?, ptr::null_mut());
         // SAFETY: the module is alive, and the name NUL-terminated.
         unsafe { api::cuModuleGetFunction(&mut raw, self.raw, entry.as_ptr()) }?;
@@ -98,12 +80,17 @@ unsafe impl Sync for Function {}
 impl Function {
     /// The driver compiles all of a module, so each built-in kernel is made a module of its own.
     pub fn builtin(context: &Arc<Context>, kernel: &Kernel) -> Result<Self> {
-        let contents = Contents::BuiltinEntry(kernel.entry.clone());
-        Module::find_or_load(context, contents, || kernel.own_ptx())?.function(&kernel.entry)
-    }
-
-    pub fn from_ptx(context: &Arc<Context>, ptx: &str, entry: &str) -> Result<Self> {
-        Module::find_or_load(context, Contents::Text(ptx.into()), || ptx.into())?.function(entry)
+        // A kernel's first launch may fall in a capture of ours, which must not forbid this.
+        let _bound = context.bind()?;
+        let key = (context.raw() as usize, kernel.entry.clone());
+        let entry = BUILTINS.lock().entry(key).or_default().clone();
+        let mut shared = entry.lock();
+        let module = match shared.upgrade() {
+            Some(module) => module,
+            None => Module::load(context, &kernel.own_ptx())?,
+        };
+        *shared = Arc::downgrade(&module);
+        module.function(&kernel.entry)
     }
 
     fn attribute(&self, attribute: Attribute) -> Result<u32> {
@@ -155,19 +142,15 @@ impl Function {
                 api::cuLaunchKernel(raw, gx, gy, gz, bx, by, bz, shared, *stream, arguments, extra)
             },
             Queue::Graph(graph, last) => {
-                let kernel = sys::CUDA_KERNEL_NODE_PARAMS {
-                    func: self.raw,
-                    gridDimX: gx,
-                    gridDimY: gy,
-                    gridDimZ: gz,
-                    blockDimX: bx,
-                    blockDimY: by,
-                    blockDimZ: bz,
-                    sharedMemBytes: shared_bytes,
-                    kernelParams: arguments,
+                let kernel = api::KernelNode {
+                    function: self.raw,
+                    grid: shape.grid,
+                    block: shape.block,
+                    shared_bytes,
+                    arguments,
                     extra,
-                    kern: ptr::null_mut(),
-                    ctx: ptr::null_mut(),
+                    library_kernel: ptr::null_mut(),
+                    context: ptr::null_mut(),
                 };
                 last.sort_unstable();
                 last.dedup();

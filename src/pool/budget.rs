@@ -30,6 +30,17 @@ pub(super) struct Budget {
     /// The length of `queue`.
     queued: Signal,
     queue: Mutex<VecDeque<(Arc<Crew>, Job)>>,
+    /// Loops under way that no runtime's step has opened.
+    users_loops: AtomicUsize,
+}
+
+/// Counts a loop among [`Budget::users_loops`] until it is dropped.
+pub(super) struct UsersLoop<'a>(&'a Budget);
+
+impl Drop for UsersLoop<'_> {
+    fn drop(&mut self) {
+        self.0.users_loops.fetch_sub(1, SeqCst);
+    }
 }
 
 sync::per_thread! {
@@ -39,8 +50,8 @@ sync::per_thread! {
 
 impl Budget {
     pub fn new(seats: usize) -> Arc<Self> {
-        let (queued, queue) = Default::default();
-        Arc::new(Self { seats, free: AtomicUsize::new(seats), queued, queue })
+        let (queued, queue, users_loops) = Default::default();
+        Arc::new(Self { seats, free: AtomicUsize::new(seats), queued, queue, users_loops })
     }
 
     /// The budget of all pools that were given none, so that together they keep within a quota.
@@ -49,6 +60,16 @@ impl Budget {
         let mut budget = PROCESS.lock();
         budget.take_if(|budget| budget.seats != seats);
         budget.get_or_insert_with(|| Self::new(seats)).clone()
+    }
+
+    /// Call it before the loop takes any seat.
+    pub fn begin_users_loop(&self) -> UsersLoop<'_> {
+        self.users_loops.fetch_add(1, SeqCst);
+        UsersLoop(self)
+    }
+
+    pub fn has_users_loop(&self) -> bool {
+        self.users_loops.load(SeqCst) > 0
     }
 
     pub fn take_seat(&self) -> bool {

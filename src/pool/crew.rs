@@ -132,6 +132,7 @@ impl Crew {
     /// Runs a loop with whatever help there is. A caller that finds no seat runs it all the same:
     /// the seats may belong to threads that wait for this one.
     pub fn share(self: &Arc<Self>, split: Split, body: &Body<'_>) {
+        let _counted = Owner::of_this_thread().is_none().then(|| self.budget.begin_users_loop());
         let _seat = self.seat(true);
         Loop::lead(
             split,

@@ -185,6 +185,12 @@ impl Pool {
         self.0.crew.seat(self.0.crew.admits_callers())
     }
 
+    /// Whether a caller that found no seat should work all the same. The seats may be in a loop of
+    /// the user's own, and all waiting for a lock that this caller holds.
+    pub(crate) fn lets_callers_work_unseated(&self) -> bool {
+        self.0.crew.admits_callers() && self.0.crew.budget.has_users_loop()
+    }
+
     /// For a seated thread that is idle in a runtime: runs parts of an open loop of the iteration
     /// `latest`, or of an earlier one. Any other loop might wait for a lock that this thread holds.
     #[inline]

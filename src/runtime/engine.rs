@@ -106,14 +106,17 @@ impl Engine {
     /// Returns when the iteration's tasks have finished, working on them where the pool allows.
     /// After an error no task is under way, but device work may be.
     pub fn wait(self: &Arc<Self>, iteration: Started) -> Result<()> {
-        let mut state = self.state.lock();
+        self.identity.note_caller();
+        let (pool, mut state) = (&self.machine.pool, self.state.lock());
         loop {
             if (state.readiness.count(Lane::Host) > 0 || state.running > 0)
                 && self.has_room(&state)
                 && !state.readiness.is_finished(iteration.slot)
-                && let Some(_seat) = self.machine.pool.try_seat()
             {
-                self.work(&mut state, Some(iteration));
+                let seat = pool.try_seat();
+                if seat.is_some() || pool.lets_callers_work_unseated() {
+                    self.work(&mut state, Some(iteration));
+                }
             }
             self.recruit(&mut state);
             match self.machine.poison.get() {
@@ -139,6 +142,7 @@ impl Engine {
 
     /// Once the machine is poisoned, waits for the steps under way and dismisses the watchers.
     pub fn stop(&self) {
+        self.identity.note_caller();
         let mut state = self.state.lock();
         state.watchers.clear();
         self.pulse.fetch_add(1, Relaxed);
@@ -255,8 +259,8 @@ impl Engine {
         }
     }
 
-    /// Runs host tasks on this thread, which has a seat. A caller keeps to the iteration that it
-    /// awaits and earlier ones, so that a later one cannot hold up its result.
+    /// Runs host tasks on this thread. A caller keeps to the iteration that it awaits and earlier
+    /// ones, so that a later one cannot hold up its result.
     fn work(self: &Arc<Self>, state: &mut Guard, awaited: Option<Started>) {
         let mut last_turn = awaited.map_or(u64::MAX, |awaited| awaited.turn);
         let mut idle_spells = 0;

@@ -31,7 +31,7 @@ impl Identity {
         Owner { runtime: self.id, turn }
     }
 
-    /// Called by each thread that starts an iteration.
+    /// Called by each thread that starts or waits for an iteration.
     #[inline]
     pub fn note_caller(&self) {
         if let Some(Owner { runtime: outer, .. }) = Owner::of_this_thread()

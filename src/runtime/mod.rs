@@ -185,7 +185,8 @@ impl Runtime {
 
     /// Runs one iteration in the order of the caller's stream: its device work follows what is
     /// queued there now, and what is queued there next follows it. This returns once the work is
-    /// issued, so a plan with no host step or copy never waits for the device.
+    /// issued, so a plan with no host step or copy never waits for the device, unless new shapes or
+    /// addresses need a kernel that has yet to be loaded.
     ///
     /// # Safety
     /// `stream` is a `CUstream` of the runtime's context, other than the per-thread default

@@ -1,6 +1,9 @@
 //! Binds each step of a plan to the code that runs it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 
@@ -13,7 +16,7 @@ use super::{
 };
 use crate::{
     BoxError, Error, ErrorKind, Result,
-    cuda::{Function, Stream},
+    cuda::{Function, Module, Stream},
     ops::Op,
     program::{Action, Backend, Program, Step},
     suggest::did_you_mean,
@@ -83,6 +86,8 @@ impl Registry {
         streams: &[Stream],
     ) -> Result<Vec<Routine>> {
         self.refuse_unbound(program, gpu.is_some())?;
+        // Runtimes share none of these, since a user's module may have variables.
+        let mut modules: BTreeMap<Arc<str>, Arc<Module>> = BTreeMap::new();
         let mut bind = |step| -> Result<Routine, BoxError> {
             let Step { action, op, stream, .. }: &Step = step;
             let gpu = gpu.filter(|_| stream.is_some());
@@ -95,7 +100,11 @@ impl Registry {
                     Routine::Builtin(op, kernels)
                 }
                 (Action::Kernel(kernel), Some(gpu)) => {
-                    let function = Function::from_ptx(&gpu.context, &kernel.ptx, &kernel.entry)?;
+                    let module = match modules.entry(kernel.ptx.clone()) {
+                        Entry::Occupied(loaded) => loaded.into_mut(),
+                        Entry::Vacant(new) => new.insert(Module::load(&gpu.context, &kernel.ptx)?),
+                    };
+                    let function = module.clone().function(&kernel.entry)?;
                     function.prepare(kernel.block, kernel.shared_bytes)?;
                     Routine::Kernel(function)
                 }

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     Error, Result,
     cuda::{Function, Queue},
-    ops::Launch,
+    ops::{Kernel, Launch},
     program::{Memory, Place, Program, StepId, TensorId},
 };
 
@@ -135,7 +135,10 @@ impl StandIns {
         let stage = |slot| Stage::new(program, slot, &subjects, &word_memory, allocator);
         let stages = slots.iter().map(stage).collect::<Result<_>>()?;
         let load = |gpu: &super::gpu::Gpu| {
-            Function::from_ptx(&gpu.context, include_str!("stand_in.ptx"), "stand_in")
+            Function::builtin(
+                &gpu.context,
+                &Kernel { ptx: include_str!("stand_in.ptx"), entry: "stand_in".into() },
+            )
         };
         let kernel = allocator.gpu.as_deref().map(load).transpose()?;
         Ok(Self { parts, subjects, stages, jitter: timing.jitter, kernel })

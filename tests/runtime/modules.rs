@@ -53,3 +53,16 @@ fn a_card_that_is_too_old_is_refused_before_any_iteration() {
     assert!(error.contains("built-in kernels need compute capability 6.0"), "{error}");
     session.take_violations();
 }
+
+#[test]
+fn each_runtime_loads_a_graphs_kernels_for_itself() {
+    let session = Session::new(0);
+    let plan = Plan::load("tests/examples/saxpy.plan.ron").unwrap();
+    // SAFETY: the kernel is the example's.
+    let trusting = || unsafe { Runtime::builder(&plan).target(Target::Cuda(0)).trust_kernels() };
+    let _first = trusting().build().unwrap();
+    assert_eq!(session.calls("cuModuleLoadData"), 2);
+    // The built-in is shared. The file is not, since it may have `__device__` variables.
+    let _second = trusting().build().unwrap();
+    assert_eq!(session.calls("cuModuleLoadData"), 3);
+}

@@ -4,7 +4,7 @@ use std::{
     ptr::null_mut,
     sync::{
         Arc, Barrier,
-        atomic::{AtomicBool, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
     thread,
 };
@@ -16,7 +16,7 @@ use cudarc::driver::{
 use streamplan::{ErrorKind, Graph, ImageFolder, Inputs, Plan, Policy, Runtime, Target};
 
 use crate::{
-    compile, diamond,
+    compile, diamond, diamond_result,
     driver::Session,
     mix::{self, Case},
     on_cuda,
@@ -156,6 +156,37 @@ fn the_user_may_synchronize_the_context_while_graphs_are_built() {
     assert!(saxpy.stats().graph_launches > 0 && pictures.stats().graph_launches > 0);
     // The other thread may not have called at the wrong moment, but there was none.
     assert_eq!(session.calls("cuStreamBeginCapture"), 0);
+}
+
+#[test]
+fn a_capture_that_the_user_spoils_is_tried_again() {
+    // The second iteration makes calls 5 to 8, and is captured.
+    for spoiled_call in 5..=8 {
+        let session = Session::new(0);
+        let context = CudaContext::new(0).unwrap();
+        let (kernel, calls) = (mix::Kernel::default(), AtomicUsize::new(0));
+        // SAFETY: as in `mix::bind`.
+        let builder = unsafe {
+            on_cuda(&diamond()).in_flight(1).device_fn("test.mix", move |step| {
+                if calls.fetch_add(1, SeqCst) + 1 == spoiled_call {
+                    let other = context.clone();
+                    thread::spawn(move || other.synchronize()).join().unwrap().unwrap_err();
+                }
+                kernel.launch(step)
+            })
+        };
+        let mut runtime = builder.build().unwrap();
+        for iteration in 0..4 {
+            let outputs = runtime.run(mix::inputs(iteration)).unwrap();
+            assert_eq!(
+                outputs.get("d").unwrap().to_vec::<i32>().unwrap(),
+                diamond_result(iteration)
+            );
+        }
+        assert_eq!(runtime.stats().graph_launches, 2);
+        drop(runtime);
+        session.take_violations();
+    }
 }
 
 #[test]

@@ -43,6 +43,25 @@ fn a_caller_that_holds_a_lock_stays_out_of_another_threads_loop() {
 }
 
 #[test]
+fn a_caller_runs_while_every_seat_waits_for_its_lock() {
+    must_end(|| {
+        let (pool, lock, blocked) = (pool(4), Mutex::new(()), AtomicUsize::new(0));
+        let mut runtime = side_by_side(3, &pool).host_fn(STEP, |_| Ok(())).build().unwrap();
+        thread::scope(|scope| {
+            let _held = lock.lock().unwrap();
+            scope.spawn(|| {
+                pool.parallel_for(1000, |_| {
+                    blocked.fetch_add(1, SeqCst);
+                    drop(lock.lock().unwrap());
+                });
+            });
+            wait_until(|| blocked.load(SeqCst) == 4);
+            runtime.run(Inputs::new()).unwrap();
+        });
+    });
+}
+
+#[test]
 fn a_caller_helps_with_the_loops_of_the_iteration_that_it_awaits() {
     must_end(|| {
         let (caller, both_running) = (thread::current().id(), Barrier::new(2));

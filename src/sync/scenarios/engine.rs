@@ -219,12 +219,16 @@ fn any_part_of_a_step_can_drop_the_runtime() {
 #[test]
 fn a_lock_that_another_threads_loop_wants_may_be_held_to_run_and_drop() {
     explore(|| {
-        // The loop can block two of the three seats.
-        let (pool, gauge, lock) = (any_pool(3), Arc::default(), Mutex::new(()));
+        // The loop can block every seat, unless the caller is one that may not run steps.
+        let (pool, parts) = match one_of(&[true, false]) {
+            true => (options(one_of(&[2, 3])).build().unwrap(), 3),
+            false => (options(3).on_start(|_| {}).build().unwrap(), 2),
+        };
+        let (gauge, lock) = (Arc::default(), Mutex::new(()));
         let mut runtime = measured_runtime(&DIAMOND, &pool, &gauge);
         thread::scope(|scope| {
             let _held = lock.lock().unwrap();
-            scope.spawn(|| pool.parallel_for(2, |_| drop(lock.lock())));
+            scope.spawn(|| pool.parallel_for(parts, |_| drop(lock.lock())));
             assert_eq!(iterate(&mut runtime, 2), [Ok(0), Ok(1)]);
             drop(runtime);
         });
