@@ -84,6 +84,9 @@ impl Variables<'_> {
         }
         let variable = SLURM.local_size;
         let Some(list) = self.text(variable) else { return Ok(None) };
+        if self.number("SLURM_STEP_ID")?.is_some_and(|step| step > LAST_NORMAL_STEP_ID) {
+            return Ok(None);
+        }
         let node = self.number("SLURM_NODEID")?.unwrap_or(0);
         let ranks = tasks_on_node(&list, node).ok_or_else(|| {
             refusal(format!("{variable} is {list:?}, which gives node {node} no count of tasks"))

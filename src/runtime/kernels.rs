@@ -12,6 +12,7 @@ use crate::{
 pub(super) struct BuiltinKernels {
     context: Arc<Context>,
     kernels: Vec<(Kernel, OnceLock<Function>)>,
+    pub launches_at_bounds: usize,
 }
 
 impl BuiltinKernels {
@@ -24,7 +25,8 @@ impl BuiltinKernels {
         step: &Step,
     ) -> Result<Self> {
         let kernels = op.kernels().into_iter().map(|kernel| (kernel, OnceLock::new())).collect();
-        let kernels = Self { context: context.clone(), kernels };
+        let kernels = Self { context: context.clone(), kernels, launches_at_bounds: 0 };
+        let mut loading = OnlyLoading { kernels: &kernels, launches: 0 };
         let at_bounds = |tensors: &[TensorId]| -> Vec<Buffer> {
             tensors.iter().map(|&id| Buffer::at_bounds(&program[id].ty, ALIGNMENT)).collect()
         };
@@ -32,9 +34,9 @@ impl BuiltinKernels {
             inputs: &at_bounds(&step.inputs),
             outputs: &at_bounds(&step.outputs),
             scratch: ALIGNMENT,
-            launcher: &mut OnlyLoading(&kernels),
+            launcher: &mut loading,
         })?;
-        Ok(kernels)
+        Ok(Self { launches_at_bounds: loading.launches, ..kernels })
     }
 
     pub fn launcher<'a>(&'a self, queue: &'a mut Queue) -> impl Launcher {
@@ -51,11 +53,15 @@ impl BuiltinKernels {
     }
 }
 
-struct OnlyLoading<'a>(&'a BuiltinKernels);
+struct OnlyLoading<'a> {
+    kernels: &'a BuiltinKernels,
+    launches: usize,
+}
 
 impl Launcher for OnlyLoading<'_> {
     fn launch(&mut self, kernel: usize, _shape: Launch, _argument: &[u8]) -> Result<()> {
-        self.0.function(kernel).map(drop)
+        self.launches += 1;
+        self.kernels.function(kernel).map(drop)
     }
 }
 

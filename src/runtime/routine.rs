@@ -74,7 +74,9 @@ impl Routine {
             _ => step.cost_us * cost_scale,
         };
         let replayable = replayable && on_device && step.backend == Backend::Gpu;
-        Traits { on_device, stateful, replayable, cost_us }
+        let launches_several =
+            matches!(self, Self::Builtin(_, Some(kernels)) if kernels.launches_at_bounds > 1);
+        Traits { on_device, stateful, replayable, launches_several, cost_us }
     }
 }
 

@@ -52,6 +52,8 @@ pub(super) struct Traits {
     pub on_device: bool,
     pub stateful: bool,
     pub replayable: bool,
+    /// Whether it is known to queue more than one kernel.
+    pub launches_several: bool,
     pub cost_us: f64,
 }
 
@@ -140,7 +142,10 @@ pub(super) fn group(
     connect(&mut tasks, &task_of, program, order);
     // A graph of one kernel is slower to launch than the kernel, unless it is all there is.
     if tasks.len() > 1 {
-        tasks.iter_mut().for_each(|task| task.replayable &= task.steps.len() > 1);
+        for task in &mut tasks {
+            let launches_several = |step: &StepId| traits[step.index()].launches_several;
+            task.replayable &= task.steps.len() > 1 || task.steps.iter().any(launches_several);
+        }
     }
     tasks
 }

@@ -4,7 +4,7 @@
 //! the cases compile and run, unless a case chooses for itself.
 #![cfg(feature = "runtime")]
 
-/// Makes three tests of each case, which is a `fn(Target)`.
+/// Makes three tests of each case, which is a `fn(Target)`. After `on CUDA:`, it leaves out the CPU.
 macro_rules! conformance {
     ($($case:ident),* $(,)?) => {
         mod cpu {
@@ -14,6 +14,9 @@ macro_rules! conformance {
             })*
         }
 
+        conformance!(on CUDA: $($case),*);
+    };
+    (on CUDA: $($case:ident),* $(,)?) => {
         mod test_driver {
             $(#[test]
             fn $case() {
@@ -38,6 +41,7 @@ mod graphs;
 mod images;
 #[path = "../mix/mod.rs"]
 mod mix;
+mod neighbours;
 mod random;
 mod running;
 mod scopes;
@@ -61,11 +65,12 @@ fn on_test_driver(name: &str, case: fn(Target)) {
 
 fn on_gpu(case: fn(Target)) {
     // Making the context anew for each runtime would take most of a second.
+    // Its lock also keeps apart the cases that capture and those that synchronize the context.
     static KEEPS_CONTEXT: LazyLock<Mutex<Runtime>> = LazyLock::new(|| {
         let plan = mix::chain(&[streamplan::Backend::Gpu]).compile(&options()).unwrap();
         mix::bind(builder(&plan, Target::Cuda(0))).build().unwrap().into()
     });
-    LazyLock::force(&KEEPS_CONTEXT);
+    let _alone = KEEPS_CONTEXT.lock();
     case(Target::Cuda(0));
 }
 

@@ -118,6 +118,13 @@ def prepare(args: argparse.Namespace, scratch: str) -> tuple[Harness, dict[str, 
     return Harness(args.kit.resolve(), logs, found, not args.test_driver, variables), build
 
 
+def chosen_parts(names: list[str]) -> list[Part]:
+    """The named parts, or all. Their budgets grow to fill the time of a whole run."""
+    parts = [part for part in PARTS if not names or part.name in names]
+    growth = sum(part.seconds for part in PARTS) / sum(part.seconds for part in parts)
+    return [part._replace(seconds=int(part.seconds * growth)) for part in parts]
+
+
 def run_part(harness: Harness, part: Part) -> list[Result]:
     try:
         return part.run(harness)
@@ -183,7 +190,7 @@ def main(args: argparse.Namespace, scratch: str) -> int:
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, interrupt)
-    parts = [part for part in PARTS if not args.only or part.name in args.only]
+    parts = chosen_parts(args.only or [])
     status = run_parts(harness, parts, args.out, build["commit"])
     return 128 + signals[0] if signals else status
 

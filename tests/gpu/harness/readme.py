@@ -13,9 +13,10 @@ from typing import NamedTuple
 from jobs import Harness, Job
 from results import Result
 
-ARGUMENTS = ["run", "plans/imagenet.ron", "--input", "images=plans/photos", "--preview"]
-# The photos make one batch, and a graph is captured only when a slot's addresses come a second time.
+# The photos make one batch, and a graph is built only when a slot's addresses come a second time.
 ITERATIONS = 12
+ARGUMENTS = ["run", "plans/imagenet.ron", "--input", "images=plans/photos"]
+ARGUMENTS += ["--iterations", str(ITERATIONS), "--preview"]
 # What the plan's `normalize` divides each channel by.
 DEVIATIONS = [0.229, 0.224, 0.225]
 # docs/images.md allows the GPU one grey level. The rest is for rounding to F32.
@@ -33,10 +34,10 @@ def first_command(harness: Harness) -> list[Result]:
     with tempfile.TemporaryDirectory() as temporary:
         gpu, cpu = Path(temporary, "gpu"), Path(temporary, "cpu")
         sheets = [harness.logs / f"readme-{side}.png" for side in ["gpu", "cpu"]]
-        command, longer = ["bin/streamplan", *ARGUMENTS], f"--iterations={ITERATIONS}"
+        command = ["bin/streamplan", *ARGUMENTS]
         # The README names no device, so this one must find the GPU by itself.
-        on_gpu = [*command, str(sheets[0]), longer, f"--out={gpu}"]
-        on_cpu = [*command, str(sheets[1]), longer, f"--out={cpu}", "--device=cpu"]
+        on_gpu = [*command, str(sheets[0]), f"--out={gpu}"]
+        on_cpu = [*command, str(sheets[1]), f"--out={cpu}", "--device=cpu"]
         gpu_run = harness.run(Job("readme gpu", on_gpu, must_say="on cuda:0"))
         cpu_run = harness.run(Job("readme cpu", on_cpu))
         if troubles := [run.result for run in (gpu_run, cpu_run) if not run.passed]:
