@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compiles the built-in kernels, src/**/*.cu, to the PTX that is committed beside them.
+"""Compiles the built-in kernels, src/**/*.cu, to the PTX that is committed in src/generated.
 
 A .cu file of the tests, examples or benchmarks is kept fresh too, once it has a .ptx beside it.
 Needs no GPU and no toolkit. The pinned wheels are installed with pip on first use, into
@@ -106,8 +106,13 @@ def assemble(ptxas: Path, ptx: Path, verbose: bool) -> None:
         raise KernelError("\n".join(["kernels use local memory", *slow]))
 
 
+def ptx_of(source: Path) -> Path:
+    ptx = source.with_suffix(".ptx")
+    return Path("src/generated", ptx.name) if source.parts[0] == "src" else ptx
+
+
 def all_sources() -> list[Path]:
-    folders = ["src", "tests", "examples", "benches"]
+    folders = ["tests", "examples", "benches"]
     compiled = {ptx.with_suffix(".cu") for name in folders for ptx in Path(name).rglob("*.ptx")}
     return sorted(compiled.union(Path("src").rglob("*.cu")))
 
@@ -129,7 +134,7 @@ def main() -> int:
     os.chdir(ROOT)
     problems = []
     for source in named or all_sources():
-        target = source.with_suffix(".ptx")
+        target = ptx_of(source)
         try:
             ptx = compile_ptx(nvrtc, source)
             fresh = target.exists() and target.read_text() == ptx

@@ -29,6 +29,7 @@ mod files;
 mod graph;
 mod inspect;
 mod limits;
+#[cfg(feature = "nvrtc")]
 mod nvrtc;
 // Without the runtime, operators are only asked for shapes and costs.
 #[cfg_attr(not(feature = "runtime"), allow(dead_code))]
@@ -38,6 +39,7 @@ mod profile;
 mod program;
 mod suggest;
 mod tensor;
+mod text;
 mod user_code;
 
 #[cfg(feature = "runtime")]

@@ -4,10 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Error, ErrorKind, Result, files,
-    program::{Program, text::SourceFile},
-};
+use crate::{Error, ErrorKind, Result, files, program::Program, text::SourceFile};
 
 const VERSION: u32 = 1;
 

@@ -7,10 +7,7 @@
 mod dataflow;
 mod safety;
 
-use crate::{
-    Error, Result,
-    program::{Program, text::shorten},
-};
+use crate::{Error, Result, program::Program, text::shorten};
 
 /// A program that passed every check. Only [`prove`] makes one.
 pub(crate) struct Proved(Program);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::CompileOptions;
-use crate::{Graph, Plan, Result, files, program::text};
+use crate::{Graph, Plan, Result, files, text};
 
 /// A plan or a graph, told apart by content and not by file name.
 #[derive(Clone, Debug)]

@@ -6,6 +6,7 @@
 mod api;
 mod context;
 mod graph;
+mod kernel;
 mod memory;
 mod module;
 pub(crate) mod nvtx;
@@ -13,6 +14,7 @@ mod stream;
 
 pub(crate) use context::{Context, KeepAlive, describe, device_count};
 pub(crate) use graph::{Graph, GraphNode, Replay};
+pub(crate) use kernel::{Kernel, Launch, generated_ptx};
 pub(crate) use memory::Allocation;
 pub(crate) use module::{Function, Module, Queue};
 pub(crate) use stream::{Event, EventKind, Stream, StreamRef};

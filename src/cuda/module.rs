@@ -11,10 +11,8 @@ use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use parking_lot::Mutex;
 
 use super::{Context, Graph, GraphNode, StreamRef, api};
-use crate::{
-    Error, ErrorKind, Result,
-    ops::{Kernel, Launch},
-};
+use super::{Kernel, Launch};
+use crate::{Error, ErrorKind, Result};
 
 /// Built-in kernels, by context and entry. The runtimes of a process share one for as long as any
 /// of them uses it. Each has a lock of its own, since loading can take a second.

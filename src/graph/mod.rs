@@ -18,11 +18,9 @@ use syntax::GraphFile;
 
 use crate::{
     Error, ErrorKind, Result, files,
-    program::{
-        Program,
-        text::{self, Diagnostics, SourceFile, shorten},
-    },
+    program::Program,
     tensor::Device,
+    text::{self, Diagnostics, SourceFile, shorten},
 };
 
 /// How many dropped nodes get a warning each.

@@ -10,7 +10,7 @@ use super::{
     symbols::{self, Mention, Origin, Symbols, at_node},
     syntax::GraphFile,
 };
-use crate::program::text::{At, Diagnostic, Diagnostics};
+use crate::text::{At, Diagnostic, Diagnostics};
 
 /// An edge leads from a node to one that it needs, and carries the mention's position.
 type Needs = DiGraph<(), u32>;

@@ -7,10 +7,8 @@ use foldhash::{HashMap, HashMapExt};
 use super::syntax::{GraphFile, NodeRow};
 use crate::{
     ops::{self, Builtin},
-    program::{
-        TensorId, is_valid_name,
-        text::{At, Diagnostic, Diagnostics},
-    },
+    program::{TensorId, is_valid_name},
+    text::{At, Diagnostic, Diagnostics},
 };
 
 /// How many names on each side of an unknown one are tried for "did you mean".

@@ -12,9 +12,10 @@ use crate::{
     ops::{Params, Value},
     program::{
         Backend,
-        text::{DimRow, ExtentRow, KernelArgRow, ShapeRow, Text, at_most, is_default},
+        rows::{DimRow, ExtentRow, KernelArgRow, ShapeRow},
     },
     tensor::{DType, Device},
+    text::{Text, at_most, is_default},
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -1,11 +1,8 @@
-//! Turns a user's CUDA source into PTX, and reads the entry points of PTX.
+//! Turns a user's CUDA source into PTX.
 
-#[cfg(feature = "runtime")]
 mod compiler;
-#[cfg(feature = "runtime")]
 mod library;
-mod ptx;
 
+pub(crate) use compiler::compile;
 #[cfg(feature = "runtime")]
-pub(crate) use compiler::{compile, describe};
-pub(crate) use ptx::{entries, entry_parameter_sizes};
+pub(crate) use compiler::describe;

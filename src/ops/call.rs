@@ -6,6 +6,7 @@ use bytemuck::Pod;
 
 use crate::{
     BoxError, Result,
+    cuda::{Kernel, Launch},
     pool::Pool,
     source::Source,
     tensor::{DType, TensorType},
@@ -124,33 +125,6 @@ impl<'a> CpuCall<'a> {
         // SAFETY: `new`'s promise; the assertion makes this the only reference.
         unsafe { self.written[position].as_mut_slice() }
     }
-}
-
-/// An entry point in embedded PTX. No two built-in kernels have the same name.
-#[derive(Clone, Debug)]
-pub(crate) struct Kernel {
-    pub ptx: &'static str,
-    pub entry: String,
-}
-
-impl Kernel {
-    /// The PTX without its other entries. Built-in kernels inline all that they call.
-    pub fn own_ptx(&self) -> String {
-        const ENTRY: &str = "\n.visible .entry ";
-        let mut parts = self.ptx.split(ENTRY);
-        let declarations = parts.next().unwrap_or_default();
-        let own = parts.find(|part| part.split('(').next() == Some(&self.entry));
-        [declarations, ENTRY, own.expect("a built-in kernel is in its PTX")].concat()
-    }
-}
-
-/// The shape of a launch. One with an empty grid is skipped.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Launch {
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    /// Dynamic shared memory, at most 48 KiB.
-    pub shared_bytes: u32,
 }
 
 /// Queues kernels on a step's stream.

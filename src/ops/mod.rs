@@ -13,7 +13,7 @@ use std::ops::RangeInclusive;
 
 pub(crate) use args::{Args, Blame, OpError, Param, SALT};
 #[cfg(feature = "runtime")]
-pub(crate) use call::{Buffer, CpuCall, DeviceCall, Execute, Kernel, Launch, Launcher};
+pub(crate) use call::{Buffer, CpuCall, DeviceCall, Execute, Launcher};
 pub use catalog::BuiltinOperator;
 pub(crate) use value::Params;
 pub use value::Value;

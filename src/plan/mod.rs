@@ -14,7 +14,8 @@ use crate::{
     Error, ErrorKind, Result,
     check::{self, Proved},
     files, limits,
-    program::{Program, text::SourceFile},
+    program::Program,
+    text::SourceFile,
 };
 
 /// A schedule of steps, streams, waits and memory that the checker has proved safe.

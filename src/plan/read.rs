@@ -10,10 +10,10 @@ use crate::{
     Error, ErrorKind, Result,
     program::{
         Action, MAX_DIMS, Place, Program, Settings, Step, StepId, StreamId, Tensor, TensorId,
-        UserKernel,
-        text::{At, Axis, Diagnostic, Diagnostics, SourceFile, Text, VERSION},
+        UserKernel, rows::Axis,
     },
     tensor::{Dim, TensorType},
+    text::{At, Diagnostic, Diagnostics, SourceFile, Text, VERSION},
 };
 
 /// The names of steps or of tensors.

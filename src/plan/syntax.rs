@@ -7,9 +7,10 @@ use crate::{
     ops::{Params, Value},
     program::{
         Backend, Memory, Policy,
-        text::{DimRow, ExtentRow, KernelArgRow, ShapeRow, Text, at_most},
+        rows::{DimRow, ExtentRow, KernelArgRow, ShapeRow},
     },
     tensor::DType,
+    text::{Text, at_most},
 };
 
 /// Steps, and tensors, in a plan: room for the copies and scratch of the largest graph.

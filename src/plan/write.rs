@@ -5,9 +5,12 @@ use std::sync::Arc;
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::syntax::{Arenas, KernelRow, OutputRow, PlaceRow, PlanFile, StepRow, TensorRow};
-use crate::program::{
-    Action, Place, Program, Step, StepId, Tensor, TensorId, UserKernel,
-    text::{self, Axis, DimRow, ExtentRow, KernelArgRow, ShapeRow, Text},
+use crate::{
+    program::{
+        Action, Place, Program, Step, StepId, Tensor, TensorId, UserKernel,
+        rows::{Axis, DimRow, ExtentRow, KernelArgRow, ShapeRow},
+    },
+    text::{self, Text},
 };
 
 pub(super) fn to_ron(program: &Program) -> String {

@@ -5,7 +5,8 @@ mod ids;
 mod kernel;
 mod names;
 mod policy;
-pub(crate) mod text;
+pub(crate) mod ptx;
+pub(crate) mod rows;
 
 use serde::{Deserialize, Serialize};
 

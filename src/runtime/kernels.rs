@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use crate::{
     Result,
-    cuda::{Context, Function, Queue},
-    ops::{Buffer, DeviceCall, Kernel, Launch, Launcher, Op},
+    cuda::{Context, Function, Kernel, Launch, Queue},
+    ops::{Buffer, DeviceCall, Launcher, Op},
     program::{ALIGNMENT, Program, Step, TensorId},
 };
 

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     Dim, Error, ErrorKind, Result,
-    cuda::{Function, Queue, StreamRef},
-    ops::{DeviceCall, Launch},
+    cuda::{Function, Launch, Queue, StreamRef},
+    ops::DeviceCall,
     program::{Action, Extent, KernelArg, StepId, UserKernel},
 };
 

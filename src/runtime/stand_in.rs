@@ -21,8 +21,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    cuda::{Function, Queue},
-    ops::{Kernel, Launch},
+    cuda::{Function, Kernel, Launch, Queue, generated_ptx},
     program::{Memory, Place, Program, StepId, TensorId},
 };
 
@@ -137,7 +136,7 @@ impl StandIns {
         let load = |gpu: &super::gpu::Gpu| {
             Function::builtin(
                 &gpu.context,
-                &Kernel { ptx: include_str!("stand_in.ptx"), entry: "stand_in".into() },
+                &Kernel { ptx: generated_ptx!("stand_in"), entry: "stand_in".into() },
             )
         };
         let kernel = allocator.gpu.as_deref().map(load).transpose()?;

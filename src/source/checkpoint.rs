@@ -5,7 +5,7 @@ use std::{fmt, path::Path, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use super::order::Order;
-use crate::{Error, ErrorKind, Result, files, program::text::SourceFile};
+use crate::{Error, ErrorKind, Result, files, text::SourceFile};
 
 const VERSION: u32 = 1;
 

@@ -16,8 +16,9 @@ use super::{
 };
 use crate::{
     Result,
-    program::text::{DimRow, Text, VERSION},
+    program::rows::DimRow,
     tensor::{DType, Device, Element},
+    text::{Text, VERSION},
 };
 
 /// Builds a [`Graph`]. Nothing is checked until [`build`](Self::build).

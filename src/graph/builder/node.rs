@@ -8,7 +8,7 @@ use crate::{
     ops::{Params, Value},
     program::{
         Backend,
-        text::{ExtentRow, KernelArgRow},
+        rows::{ExtentRow, KernelArgRow},
     },
     tensor::DType,
 };

@@ -1,6 +1,6 @@
 //! Shapes as the builder takes them.
 
-use crate::program::text::{Axis, ShapeRow};
+use crate::program::rows::{Axis, ShapeRow};
 
 /// One dimension for the builder: from a number, or from a dimension's name.
 #[derive(Clone, Debug)]

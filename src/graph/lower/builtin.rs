@@ -7,11 +7,9 @@ use crate::{
         syntax::NodeRow,
     },
     ops::{self, Args, BATCH, Blame, Builtin, Op, OpError, SALT, SAMPLE_KEYS, SOURCE_KEYS, Value},
-    program::{
-        Action, Backend, Step, Tensor, TensorId,
-        text::{At, Diagnostic},
-    },
+    program::{Action, Backend, Step, Tensor, TensorId},
     tensor::{Dim, TensorType},
+    text::{At, Diagnostic},
 };
 
 /// How many inputs' types a shape error shows.

@@ -8,11 +8,9 @@ use crate::{
     graph::syntax::ConstantRow,
     limits,
     ops::Value,
-    program::{
-        Memory, Place, Tensor,
-        text::{At, Diagnostic},
-    },
+    program::{Memory, Place, Tensor},
     tensor::{DType, Dim, TensorType, npy},
+    text::{At, Diagnostic},
 };
 
 /// Bytes in all of a graph's constants, so that their plan stays within the limit on files.

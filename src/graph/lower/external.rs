@@ -4,7 +4,8 @@ use super::Lowering;
 use crate::{
     graph::symbols::{at_node, check_name},
     ops::BATCH,
-    program::{Action, Step, Tensor, TensorId, text::Diagnostic},
+    program::{Action, Step, Tensor, TensorId},
+    text::Diagnostic,
 };
 
 impl Lowering<'_> {

@@ -11,12 +11,9 @@ use super::Lowering;
 use crate::{
     ErrorKind, Result, files,
     graph::syntax::KernelRow,
-    nvrtc,
-    program::{
-        Backend, Extent, KernelArg, Step, UserKernel,
-        text::{At, Diagnostic},
-    },
+    program::{Backend, Extent, KernelArg, Step, UserKernel, ptx},
     tensor::Dim,
+    text::{At, Diagnostic},
 };
 
 /// Each file's PTX, or `None` where it failed and has said so.
@@ -100,17 +97,17 @@ impl Lowering<'_> {
     }
 }
 
-#[cfg(feature = "runtime")]
+#[cfg(feature = "nvrtc")]
 fn compile(path: &Path) -> Result<String> {
     // The PTX may hold the name, and a plan must not depend on where it was compiled.
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    nvrtc::compile(&files::read_text(path)?, &name, Some(folder))
+    crate::nvrtc::compile(&files::read_text(path)?, &name, Some(folder))
 }
 
-#[cfg(not(feature = "runtime"))]
+#[cfg(not(feature = "nvrtc"))]
 fn compile(_path: &Path) -> Result<String> {
-    let message = "kernels need NVRTC, which comes with streamplan's `runtime` feature";
+    let message = "kernels need NVRTC, which comes with streamplan's `nvrtc` feature";
     Err(crate::Error::new(ErrorKind::Setting, message))
 }
 
@@ -137,8 +134,8 @@ fn included(line: &str) -> Option<&str> {
 
 fn signature_fault<'d>(kernel: &UserKernel, step: &Step, at: At<'d>) -> Option<Diagnostic<'d>> {
     let entry = &kernel.entry;
-    let Some(declared) = nvrtc::entry_parameter_sizes(&kernel.ptx, entry) else {
-        let known = nvrtc::entries(&kernel.ptx);
+    let Some(declared) = ptx::entry_parameter_sizes(&kernel.ptx, entry) else {
+        let known = ptx::entries(&kernel.ptx);
         let unknown = Diagnostic::unknown(at.field("entry"), "entry point", entry, known);
         return Some(
             unknown.help(format!("declare it as `extern \"C\" __global__ void {entry}(..)`")),

@@ -22,9 +22,9 @@ use crate::{
     ops::BATCH,
     program::{
         Action, FreshNames, MAX_COST_US, Memory, Place, Program, Step, StepId, Tensor, TensorId,
-        text::{At, Diagnostic, Diagnostics},
     },
     tensor::Dim,
+    text::{At, Diagnostic, Diagnostics},
 };
 
 /// A graph's program, dead nodes and all.

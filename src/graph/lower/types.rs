@@ -4,11 +4,9 @@ use super::Lowering;
 use crate::{
     graph::symbols::check_name,
     limits,
-    program::{
-        MAX_DIMS,
-        text::{At, Axis, Diagnostic},
-    },
+    program::{MAX_DIMS, rows::Axis},
     tensor::{DType, Dim, TensorType},
+    text::{At, Diagnostic},
 };
 
 impl Lowering<'_> {

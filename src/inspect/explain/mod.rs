@@ -14,8 +14,9 @@ use super::{
 use crate::{
     Error, ErrorKind, Plan, Result,
     plan::model::{self, Timeline, WAIT_US},
-    program::{Program, Step, StepId, TensorId, text::shorten},
+    program::{Program, Step, StepId, TensorId},
     suggest::did_you_mean,
+    text::shorten,
 };
 
 /// Sentences under one heading, past which the rest are only counted.

@@ -205,7 +205,7 @@ impl crate::ops::Execute for Chain {
         Ok(())
     }
 
-    fn kernels(&self) -> Vec<crate::ops::Kernel> {
+    fn kernels(&self) -> Vec<crate::cuda::Kernel> {
         super::device::kernels(self)
     }
 

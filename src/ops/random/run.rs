@@ -9,8 +9,9 @@ use super::{
 };
 use crate::{
     BoxError, Result,
+    cuda::{Kernel, generated_ptx},
     ops::{
-        CpuCall, DeviceCall, Execute, Kernel,
+        CpuCall, DeviceCall, Execute,
         numeric::block::{self, BLOCK, Room, map, math},
     },
 };
@@ -108,7 +109,7 @@ impl Execute for Random {
     }
 
     fn kernels(&self) -> Vec<Kernel> {
-        vec![Kernel { ptx: include_str!("random.ptx"), entry: "random_numbers".to_owned() }]
+        vec![Kernel { ptx: generated_ptx!("random"), entry: "random_numbers".to_owned() }]
     }
 
     fn launch(&self, call: &mut DeviceCall) -> Result<()> {

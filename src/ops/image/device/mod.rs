@@ -12,7 +12,8 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Result,
-    ops::{DeviceCall, Kernel, Launch},
+    cuda::{Kernel, Launch, generated_ptx},
+    ops::DeviceCall,
 };
 use arguments::{DirectArgs, PrepareArgs, RenderArgs, encode_format, encode_stage};
 
@@ -40,12 +41,12 @@ pub(super) fn kernels(chain: &Chain) -> Vec<Kernel> {
     let channels = chain.input.shape[3].max();
     let look = if chain.radius() == 0 { "sharp" } else { "blurred" };
     let mut kernels = vec![
-        Kernel { ptx: include_str!("prepare.ptx"), entry: "image_prepare".into() },
-        Kernel { ptx: include_str!("render.ptx"), entry: format!("image_{look}_{channels}") },
+        Kernel { ptx: generated_ptx!("prepare"), entry: "image_prepare".into() },
+        Kernel { ptx: generated_ptx!("render"), entry: format!("image_{look}_{channels}") },
     ];
     if may_be_direct(chain) {
         let entry = format!("image_direct_{channels}");
-        kernels.push(Kernel { ptx: include_str!("direct.ptx"), entry });
+        kernels.push(Kernel { ptx: generated_ptx!("direct"), entry });
     }
     kernels
 }

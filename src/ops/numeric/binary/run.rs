@@ -5,8 +5,9 @@ use bytemuck::{Pod, Zeroable};
 use super::{Binary, Function};
 use crate::{
     BoxError, Result,
+    cuda::{Kernel, generated_ptx},
     ops::{
-        Buffer, CpuCall, DeviceCall, Execute, Kernel,
+        Buffer, CpuCall, DeviceCall, Execute,
         numeric::{
             Scalar,
             block::{
@@ -106,7 +107,7 @@ impl Execute for Binary {
     }
 
     fn kernels(&self) -> Vec<Kernel> {
-        vec![block::typed_kernel(include_str!("binary.ptx"), "binary", self.output.dtype)]
+        vec![block::typed_kernel(generated_ptx!("binary"), "binary", self.output.dtype)]
     }
 
     fn launch(&self, call: &mut DeviceCall) -> Result<()> {

@@ -19,7 +19,8 @@ pub(super) use walk::{Divisor, Walk, widest_unit};
 
 use super::Cost;
 use crate::{
-    ops::{CpuCall, Kernel, Launch},
+    cuda::{Kernel, Launch},
+    ops::CpuCall,
     pool::Work,
     tensor::DType,
 };

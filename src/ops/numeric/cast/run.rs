@@ -5,8 +5,9 @@ use bytemuck::{Pod, Zeroable};
 use super::{CAST, Cast};
 use crate::{
     BoxError, Result,
+    cuda::{Kernel, generated_ptx},
     ops::{
-        CpuCall, DeviceCall, Execute, Kernel,
+        CpuCall, DeviceCall, Execute,
         numeric::{
             block::{self, Reader, View},
             exact_type,
@@ -47,7 +48,7 @@ impl Execute for Cast {
     }
 
     fn kernels(&self) -> Vec<Kernel> {
-        vec![block::kernel(include_str!("cast.ptx"), "cast_through", exact_type(self.from))]
+        vec![block::kernel(generated_ptx!("cast"), "cast_through", exact_type(self.from))]
     }
 
     fn launch(&self, call: &mut DeviceCall) -> Result<()> {

@@ -5,8 +5,9 @@ use bytemuck::{Pod, Zeroable};
 use super::{CONCAT, Concat};
 use crate::{
     BoxError, Result,
+    cuda::{Kernel, generated_ptx},
     ops::{
-        CpuCall, DeviceCall, Execute, Kernel,
+        CpuCall, DeviceCall, Execute,
         numeric::block::{self, Divisor, View, Walk, widest_unit},
     },
 };
@@ -131,7 +132,7 @@ impl Execute for Concat {
     }
 
     fn kernels(&self) -> Vec<Kernel> {
-        let ptx = include_str!("concat.ptx");
+        let ptx = generated_ptx!("concat");
         ["concat_columns", "concat_scatter"].map(|stem| block::kernels_by_unit(ptx, stem)).concat()
     }
 

@@ -6,8 +6,9 @@ use bytemuck::{Pod, Zeroable};
 use super::{Function, Reduce, run::Layout};
 use crate::{
     Result,
+    cuda::{Kernel, Launch, generated_ptx},
     ops::{
-        DeviceCall, Kernel, Launch,
+        DeviceCall,
         numeric::{
             Scalar,
             block::{self, THREADS, View, Walk},
@@ -85,7 +86,7 @@ impl Reduce {
             };
             for method in ["alone", "in_teams"] {
                 let stem = format!("reduce_{method}_{function}");
-                kernels.push(block::typed_kernel(include_str!("reduce.ptx"), &stem, dtype));
+                kernels.push(block::typed_kernel(generated_ptx!("reduce"), &stem, dtype));
             }
         }
         kernels

@@ -3,8 +3,9 @@
 use super::Reduce;
 use crate::{
     BoxError, Result,
+    cuda::Kernel,
     ops::{
-        CpuCall, DeviceCall, Execute, Kernel,
+        CpuCall, DeviceCall, Execute,
         numeric::block::{dense_axes, with_lane},
     },
 };

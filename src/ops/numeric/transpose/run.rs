@@ -5,8 +5,9 @@ use bytemuck::{Pod, Zeroable};
 use super::{TRANSPOSE, Transpose};
 use crate::{
     BoxError, Result,
+    cuda::{Kernel, generated_ptx},
     ops::{
-        CpuCall, DeviceCall, Execute, Kernel,
+        CpuCall, DeviceCall, Execute,
         numeric::block::{self, CHUNK, Divisor, View, Walk, dense_axes, widest_unit},
     },
 };
@@ -65,7 +66,7 @@ impl Execute for Transpose {
     }
 
     fn kernels(&self) -> Vec<Kernel> {
-        let (ptx, bits) = (include_str!("transpose.ptx"), 8 * self.output.dtype.size());
+        let (ptx, bits) = (generated_ptx!("transpose"), 8 * self.output.dtype.size());
         let mut kernels = block::kernels_by_unit(ptx, "transpose_gather").to_vec();
         kernels.push(block::kernel(ptx, "transpose_tiles", format!("u{bits}")));
         kernels

@@ -5,8 +5,9 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use super::{Function, Unary};
 use crate::{
     BoxError, Result,
+    cuda::{Kernel, generated_ptx},
     ops::{
-        CpuCall, DeviceCall, Execute, Kernel,
+        CpuCall, DeviceCall, Execute,
         numeric::{
             Scalar,
             block::{self, Lane, Reader, Room, View, map, math, maximum, minimum, with_lane},
@@ -80,7 +81,7 @@ impl Execute for Unary {
     }
 
     fn kernels(&self) -> Vec<Kernel> {
-        vec![block::typed_kernel(include_str!("unary.ptx"), "unary", self.tensor.dtype)]
+        vec![block::typed_kernel(generated_ptx!("unary"), "unary", self.tensor.dtype)]
     }
 
     fn launch(&self, call: &mut DeviceCall) -> Result<()> {

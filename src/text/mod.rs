@@ -1,9 +1,8 @@
-//! What the RON formats share: RON settings, versions, shapes and diagnostics.
+//! What the RON formats share: RON settings, versions and diagnostics.
 
 mod diagnostic;
 mod locate;
 mod render;
-mod shape;
 mod syntax_error;
 
 use std::{borrow::Cow, fmt, marker::PhantomData, ops::Deref};
@@ -17,7 +16,6 @@ use serde::{
 pub(crate) use diagnostic::{Diagnostic, Diagnostics};
 pub(crate) use locate::At;
 pub(crate) use render::shorten;
-pub(crate) use shape::{Axis, DimRow, ExtentRow, KernelArgRow, ShapeRow};
 
 use crate::{Error, ErrorKind, Result, limits};
 

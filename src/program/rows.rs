@@ -7,11 +7,11 @@ use serde::{
     de::{self, IntoDeserializer, SeqAccess, Visitor},
 };
 
-use super::{Text, at_most};
+use super::{Extent, KernelArg};
 use crate::{
     limits,
-    program::{Extent, KernelArg},
     tensor::Dim,
+    text::{Text, at_most},
 };
 
 /// `(name: "batch", max: 32)`.
