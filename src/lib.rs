@@ -37,6 +37,8 @@ mod ops;
 mod plan;
 mod profile;
 mod program;
+#[cfg_attr(not(feature = "runtime"), allow(dead_code))]
+mod source;
 mod suggest;
 mod tensor;
 mod text;
@@ -54,8 +56,6 @@ mod launcher;
 mod pool;
 #[cfg(feature = "runtime")]
 mod runtime;
-#[cfg(feature = "runtime")]
-mod source;
 #[cfg(feature = "runtime")]
 mod sync;
 #[cfg(feature = "runtime")]
@@ -76,13 +76,12 @@ pub use self::{
 #[cfg(feature = "runtime")]
 pub use self::{
     info::{GpuInfo, Info},
-    ops::LastBatch,
     pool::{Affinity, Origin, Parallelism, Pool, PoolBuilder, Setting},
     runtime::{
         DeviceBuffer, DeviceOperator, DeviceStep, HostOperator, HostStep, Inputs, Node, Outputs,
         Rehearsal, Runtime, RuntimeBuilder, Scope, Stats, SubmitError, Target, Tensor, Trace,
     },
-    source::{Checkpoint, ImageFolder, Shard},
+    source::{Checkpoint, ImageFolder, LastBatch, Shard},
     tune::Tuning,
 };
 

@@ -76,7 +76,7 @@ impl Profile {
         let mut unmeasured = Vec::new();
         for step in &mut program.steps {
             match self.cost_us(&step.name) {
-                Some(cost) => step.cost_us = cost,
+                Some(cost) => step.set_cost(cost),
                 None => unmeasured.push(&step.name),
             }
         }

@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     DType, Dim, Error, ErrorKind, Pool, Result, Value,
-    ops::{self, Buffer, Builtin, CpuCall, Op, Params, SALT},
+    ops::{self, Buffer, Builtin, CpuCall, Instance, Params, SALT},
     pool::{Costs, Overheads, Rate, Work, median},
     tensor::TensorType,
 };
@@ -117,14 +117,13 @@ impl fmt::Display for Tuning {
 
 /// An operator at sample parameters and inputs.
 struct Trial {
-    op: Box<dyn Op>,
-    inputs: Vec<TensorType>,
+    op: Instance,
 }
 
 impl Trial {
     /// The first of the usual signatures that the operator accepts, so that a new operator is
     /// measured without an entry here. `None` if it does not work on this type.
-    fn of(builtin: &Builtin, dtype: DType) -> Option<Self> {
+    fn of(builtin: &'static Builtin, dtype: DType) -> Option<Self> {
         let tensor = |dtype, shape: &[u64]| {
             TensorType::new(dtype, shape.iter().copied().map(Dim::Fixed).collect::<Vec<_>>())
         };
@@ -137,8 +136,9 @@ impl Trial {
             ("sigma", Value::Int(1)),
         ];
         let given = usual.into_iter().filter(|(name, _)| has(name));
-        let mut params: Params = given.map(|(name, value)| (name.to_owned(), value)).collect();
-        params.insert(SALT.to_owned(), Value::Int(0));
+        let params: Params = given.map(|(name, value)| (name.to_owned(), value)).collect();
+        let mut salted = params.clone();
+        salted.insert(SALT.to_owned(), Value::Int(0));
 
         // Where a parameter sets the result's type, the input has its usual one.
         let (number, pixel) = if has("dtype") { (DType::F32, DType::U8) } else { (dtype, dtype) };
@@ -147,11 +147,13 @@ impl Trial {
         [(matrices, MATRIX[0]), (pictures, PICTURES[0])].into_iter().find_map(
             |(inputs, samples)| {
                 let with_keys = [&inputs[..], &[tensor(DType::I64, &[samples])]].concat();
-                [inputs, with_keys].into_iter().find_map(|inputs| {
-                    let op = builtin.instantiate(&params, &inputs, &[]).ok()?;
-                    let is_dense = op.outputs().iter().all(|output| !output.is_ragged());
-                    (is_dense && op.source().is_none()).then_some(Self { op, inputs })
-                })
+                [(&params, inputs), (&salted, with_keys)].into_iter().find_map(
+                    |(params, inputs)| {
+                        let op = Instance::new(builtin, params.clone(), inputs, &[]).ok()?;
+                        let is_dense = op.outputs().iter().all(|output| !output.is_ragged());
+                        (is_dense && op.source().is_none()).then_some(Self { op })
+                    },
+                )
             },
         )
     }
@@ -159,7 +161,7 @@ impl Trial {
     /// The operator's first loop, and its median time for an element.
     fn time(&self, recorder: &Pool) -> Option<(Work, f32)> {
         let scratch = TensorType::new(DType::U8, [Dim::Fixed(self.op.scratch_bytes(false))]);
-        let mut types = [self.inputs.clone(), self.op.outputs()].concat();
+        let mut types = [self.op.input_types().to_vec(), self.op.outputs()].concat();
         types.extend((scratch.bytes() > 0).then_some(scratch));
         let mut memory: Vec<Vec<u64>> = types.iter().map(ordinary_values).collect();
         let buffers = types.iter().zip(&mut memory).map(|(tensor, words)| Buffer {
@@ -169,7 +171,7 @@ impl Trial {
             shape: tensor.shape.iter().map(|dim| dim.max() as usize).collect(),
         });
         let buffers: Vec<Buffer> = buffers.collect();
-        let (inputs, written) = buffers.split_at(self.inputs.len());
+        let (inputs, written) = buffers.split_at(self.op.input_types().len());
         let run = || {
             // SAFETY: each buffer is its own allocation in `memory`, which nothing else touches.
             self.op.run(&unsafe { CpuCall::new(inputs, written, recorder) }).ok()?;
@@ -195,7 +197,7 @@ mod tests {
     #[test]
     fn every_operator_but_the_source_has_a_trial_that_opens_a_loop() {
         let recorder = Pool::builder().threads(1).build().unwrap().recorder();
-        let is_timed = |builtin: &Builtin| {
+        let is_timed = |builtin: &'static Builtin| {
             let mut trials = DType::ALL.into_iter().filter_map(|dtype| Trial::of(builtin, dtype));
             trials.next().and_then(|trial| trial.time(&recorder)).is_some()
         };

@@ -1,13 +1,39 @@
-//! Proves a plan safe. Shares no logic with the compiler.
+//! Proves of a plan, wherever it came from, that:
 //!
-//! The proof has two halves. `dataflow` shows that each step makes sense alone: its tensors exist,
-//! have the types that its operator gives, and lie in memory that it can reach. `safety` then shows
-//! that the steps make sense together, under every order that streams and waits allow.
+//! 1. It is a program that a graph could state. Every rule of the front end on names, types,
+//!    operators, parameters and kernel signatures holds, by the same code (`dataflow`).
+//! 2. Each step can reach the memory of its tensors, and the source decodes just the regions that
+//!    the steps after it read (`placement`, `regions`).
+//! 3. Under every order that its streams and waits allow, each step finds its inputs as their
+//!    writers left them (`safety`).
+//!
+//! So one iteration gives what its steps would give one at a time, with no memory shared. The order
+//! across iterations is proved when a runtime lowers the plan.
+//!
+//! It proves nothing of what an external operator or a graph's kernel does, nor that a plan is fast
+//! or comes from any particular graph. It shares no logic with the scheduler.
+
+/// Returns a damaged-plan error unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(crate::check::damaged(format_args!($($message)+)));
+        }
+    };
+}
 
 mod dataflow;
+mod placement;
+mod regions;
 mod safety;
 
-use crate::{Error, Result, program::Program, text::shorten};
+use crate::{
+    Error, ErrorKind, Result,
+    program::{Program, Tensor},
+    tensor::Dim,
+    text::shorten,
+};
 
 /// A program that passed every check. Only [`prove`] makes one.
 pub(crate) struct Proved(Program);
@@ -19,8 +45,31 @@ impl Proved {
 }
 
 pub(crate) fn prove(program: Program) -> Result<Proved> {
-    dataflow::prove(&program)
-        .and_then(|()| safety::prove(&program))
-        .map_err(|fault| Error::new(fault.kind(), shorten(&fault.to_string())))?;
+    // Each part relies on those before it.
+    for part in [dataflow::prove, placement::prove, safety::prove, regions::prove] {
+        part(&program).map_err(shortened)?;
+    }
     Ok(Proved(program))
+}
+
+/// The part of the proof that a plan's reader needs before it can parse operators.
+pub(crate) fn prove_tensors(dims: &[Dim], tensors: &[Tensor]) -> Result<()> {
+    dataflow::tensors::prove_each(dims, tensors).map_err(shortened)
+}
+
+/// In a debug build, panics unless `pass` has left a program whose dataflow is sound.
+pub(crate) fn debug_verify(program: &Program, pass: &str) {
+    if cfg!(debug_assertions)
+        && let Err(fault) = dataflow::prove(program).and_then(|()| dataflow::in_order(program))
+    {
+        panic!("after `{pass}`: {fault}");
+    }
+}
+
+fn shortened(fault: Error) -> Error {
+    Error::new(fault.kind(), shorten(&fault.to_string()))
+}
+
+fn damaged(fault: std::fmt::Arguments) -> Error {
+    Error::new(ErrorKind::Plan, format!("the plan is damaged: {fault}"))
 }

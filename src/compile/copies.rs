@@ -7,7 +7,8 @@ use foldhash::HashMap;
 
 use crate::{
     program::{
-        Action, Backend, FreshNames, Memory, Place, Program, Step, StepId, Tensor, TensorId,
+        Backend, CopyKind, FreshNames, Memory, Operator, Place, Program, Step, StepId, Tensor,
+        TensorId,
     },
     tensor::Device,
 };
@@ -18,33 +19,33 @@ const BUS_COPY: (f64, f64) = (2.0, 20_000.0);
 
 /// `destinations` has, for each of the program's outputs, the device on which it is wanted.
 pub(super) fn insert(program: &mut Program, destinations: &[Option<Device>]) {
-    let steps = std::mem::take(&mut program.steps);
+    let nodes = program.steps.iter().flat_map(|step| step.fused.iter().chain([&step.name]));
+    let steps = program.steps.len();
     let mut copier = Copier {
-        step_names: FreshNames::new(
-            steps.iter().flat_map(|step| step.fused.iter().chain([&step.name]).map(String::as_str)),
-        ),
+        step_names: FreshNames::new(nodes.map(String::as_str)),
         tensor_names: FreshNames::new(program.tensors.iter().map(|tensor| tensor.name.as_str())),
         copies: HashMap::default(),
+        order: Vec::with_capacity(steps),
         program,
     };
-    copier.program.steps.reserve(steps.len());
-    let mut moved_to: Vec<StepId> = Vec::with_capacity(steps.len());
-    for mut step in steps {
-        let reads = match step.backend {
+    for step in (0..steps).map(StepId::new) {
+        let reads = match copier.program[step].backend {
             Backend::Cpu => Memory::Host,
             Backend::Mixed => Memory::Pinned,
             Backend::Gpu => Memory::Device,
         };
-        step.inputs.iter_mut().for_each(|input| *input = copier.bring(*input, reads));
-        step.after.iter_mut().for_each(|earlier| *earlier = moved_to[earlier.index()]);
-        moved_to.push(StepId::new(copier.program.steps.len()));
-        copier.program.steps.push(step);
+        for position in 0..copier.program[step].inputs.len() {
+            let input = copier.program[step].inputs[position];
+            copier.program[step].inputs[position] = copier.bring(input, reads);
+        }
+        copier.order.push(step);
     }
     for (position, device) in destinations.iter().enumerate() {
         if let Some(device) = *device {
             copier.move_output(position, device);
         }
     }
+    copier.program.reorder(&copier.order);
 }
 
 struct Copier<'a> {
@@ -53,6 +54,8 @@ struct Copier<'a> {
     tensor_names: FreshNames,
     /// A tensor's copy in another memory.
     copies: HashMap<(TensorId, Memory), TensorId>,
+    /// The steps so far, with each copy just before its first reader.
+    order: Vec<StepId>,
 }
 
 impl Copier<'_> {
@@ -73,11 +76,11 @@ impl Copier<'_> {
                 return id;
             }
             (Memory::Device, Memory::Host) => self.bring(id, Memory::Pinned),
-            (Memory::Host, Memory::Pinned) => self.copy(id, id, Action::Stage),
-            (Memory::Device, Memory::Pinned) => self.copy(id, id, Action::Download),
+            (Memory::Host, Memory::Pinned) => self.copy(id, id, CopyKind::Stage),
+            (Memory::Device, Memory::Pinned) => self.copy(id, id, CopyKind::Download),
             (Memory::Host | Memory::Pinned, Memory::Device) => {
                 let pinned = self.bring(id, Memory::Pinned);
-                self.copy(id, pinned, Action::Upload)
+                self.copy(id, pinned, CopyKind::Upload)
             }
         };
         self.copies.insert((id, wanted), copy);
@@ -85,24 +88,25 @@ impl Copier<'_> {
     }
 
     /// Adds a step that copies `from`, named after the `original` whose contents that holds.
-    fn copy(&mut self, original: TensorId, from: TensorId, action: Action) -> TensorId {
-        let (_, op, backend) = (Action::COPIES.into_iter())
-            .find(|(copy, ..)| *copy == action)
-            .expect("only copies are asked for");
-        let memory = if action == Action::Upload { Memory::Device } else { Memory::Pinned };
-        let (start_us, rate) = if action == Action::Stage { HOST_COPY } else { BUS_COPY };
-        let Tensor { name, ty, .. } = &self.program[original];
-        let to = TensorId::new(self.program.tensors.len());
-        let step = Step {
-            inputs: vec![from],
-            outputs: vec![to],
-            cost_us: ((start_us + ty.bytes() as f64 / rate) * 10.0).round() / 10.0,
-            ..Step::new(self.step_names.make(name, op), op, action, backend)
+    fn copy(&mut self, original: TensorId, from: TensorId, kind: CopyKind) -> TensorId {
+        let (memory, (start_us, rate)) = match kind {
+            CopyKind::Stage => (Memory::Pinned, HOST_COPY),
+            CopyKind::Upload => (Memory::Device, BUS_COPY),
+            CopyKind::Download => (Memory::Pinned, BUS_COPY),
         };
+        let Tensor { name, ty, .. } = &self.program[original];
+        log::trace!("`{name}` is copied to {} memory", memory.name());
+        let step_name = self.step_names.make(name, kind.name());
+        let mut step = Step::new(step_name, Operator::Copy(kind), kind.backend());
+        step.set_cost(((start_us + ty.bytes() as f64 / rate) * 10.0).round() / 10.0);
         let name = self.tensor_names.make(name, memory.name());
         let tensor = Tensor { name, ty: ty.clone(), memory, place: Place::Arena(0) };
-        self.program.tensors.push(tensor);
-        self.program.steps.push(step);
+        let to = self.program.add_tensor(tensor);
+        self.order.push(self.program.add_step(Step {
+            inputs: vec![from],
+            outputs: vec![to],
+            ..step
+        }));
         to
     }
 

@@ -1,9 +1,10 @@
-//! Turns a graph's program into a scheduled one: fusion, copies, streams and memory, then proof.
+//! Turns a graph's program into a scheduled one: one pass after another, then proof.
 
 mod build_script;
 mod copies;
 mod document;
 mod fuse;
+mod narrow_source;
 mod options;
 mod schedule;
 
@@ -31,24 +32,43 @@ fn compile(
     options: &CompileOptions,
 ) -> Result<Plan> {
     program.settings = options.settings();
-    fuse::rewrite(&mut program)?;
+    fuse::fuse(&mut program);
+    after_pass("fuse", &program);
+    narrow_source::narrow_source(&mut program)?;
+    after_pass("narrow_source", &program);
     copies::insert(&mut program, destinations);
+    after_pass("copies", &program);
+    settle_costs(&mut program, options)?;
+    refuse_too_large(&program)?;
+    schedule::schedule(&mut program)?;
+    after_pass("schedule", &program);
+    check::prove(program).map(Plan::new).map_err(|fault| {
+        let message = format!("the checker refused the compiled plan, which is a bug: {fault}");
+        Error::new(fault.kind(), message)
+    })
+}
+
+fn after_pass(pass: &str, program: &Program) {
+    log::debug!("after {pass}: {} steps, {} tensors", program.steps.len(), program.tensors.len());
+    check::debug_verify(program, pass);
+}
+
+fn settle_costs(program: &mut Program, options: &CompileOptions) -> Result<()> {
     if let Some(profile) = &options.profile {
-        profile.apply(&mut program)?;
+        profile.apply(program)?;
     }
     // Estimates, their sums and measurements have no bound of their own.
     for step in &mut program.steps {
         step.cost_us = step.cost_us.min(MAX_COST_US);
     }
-    let total = program.tensors.iter().fold(0_u64, |sum, it| sum.saturating_add(it.ty.bytes()));
-    if total > MAX_TOTAL_BYTES {
+    Ok(())
+}
+
+fn refuse_too_large(program: &Program) -> Result<()> {
+    if program.total_bytes() > MAX_TOTAL_BYTES {
         let limit = bytesize::ByteSize(MAX_TOTAL_BYTES);
         let message = format!("the graph's tensors together pass the limit of {limit}");
         return Err(Error::new(ErrorKind::Limit, message));
     }
-    schedule::schedule(&mut program)?;
-    check::prove(program).map(Plan::new).map_err(|fault| {
-        let message = format!("the checker refused the compiled plan, which is a bug: {fault}");
-        Error::new(fault.kind(), message)
-    })
+    Ok(())
 }

@@ -17,7 +17,7 @@ use symbols::Symbols;
 use syntax::GraphFile;
 
 use crate::{
-    Error, ErrorKind, Result, files,
+    Error, ErrorKind, Result, check, files,
     program::Program,
     tensor::Device,
     text::{self, Diagnostics, SourceFile, shorten},
@@ -100,6 +100,7 @@ impl Graph {
         let mut lowered = lower::lower(&syntax, &symbols, &order, folder, &errors)?;
         drop(symbols);
         let dropped = prune::prune(&syntax, &mut lowered);
+        check::debug_verify(&lowered.program, "the front end");
         let warnings = warn_of_dropped(file, &syntax, &dropped);
         let destinations = syntax.outputs.iter().map(|output| output.device()).collect();
         let text = if order.is_sorted() { text } else { sorted_text(syntax, &order)? };

@@ -3,7 +3,7 @@
 use super::{lower::Lowered, syntax::GraphFile};
 use crate::{
     ops::BATCH,
-    program::{Backend, Memory, Place, Program, StepId, TensorId},
+    program::{Backend, Memory, Place},
 };
 
 /// Drops dead steps and unused tensors, and returns the nodes that were dropped.
@@ -36,7 +36,7 @@ pub(super) fn prune(graph: &GraphFile, lowered: &mut Lowered) -> Vec<usize> {
     for (tensor, needed) in program.tensors.iter().zip(&mut needed) {
         *needed |= tensor.place == Place::Input;
     }
-    retain(program, &live, &needed);
+    program.retain(&live, &needed);
     // An undeclared `batch` is the source's, and goes with it.
     if program.dims.len() > graph.dims.len()
         && !program.tensors.iter().any(|it| it.ty.has_dim(BATCH))
@@ -47,23 +47,4 @@ pub(super) fn prune(graph: &GraphFile, lowered: &mut Lowered) -> Vec<usize> {
         nodes.iter().zip(live).filter_map(|(node, live)| node.filter(|_| !live)).collect();
     dropped.sort_unstable();
     dropped
-}
-
-fn retain(program: &mut Program, steps: &[bool], tensors: &[bool]) {
-    let step_ids = compact(&mut program.steps, steps);
-    let tensor_ids = compact(&mut program.tensors, tensors);
-    let renumber = |id: &mut TensorId| *id = TensorId(tensor_ids[id.index()]);
-    for step in &mut program.steps {
-        step.after.iter_mut().for_each(|id| *id = StepId(step_ids[id.index()]));
-        step.inputs.iter_mut().chain(&mut step.outputs).chain(&mut step.scratch).for_each(renumber);
-    }
-    program.outputs.iter_mut().for_each(|(_, id)| renumber(id));
-}
-
-/// Keeps the marked items, and returns their new positions by their old.
-fn compact<T>(items: &mut Vec<T>, keep: &[bool]) -> Vec<u32> {
-    let mut marks = keep.iter();
-    items.retain(|_| marks.next() == Some(&true));
-    let position = |next: &mut u32, &kept| Some(std::mem::replace(next, *next + u32::from(kept)));
-    keep.iter().scan(0, position).collect()
 }

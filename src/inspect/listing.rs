@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Memory, Plan,
-    program::{Action, Place, Program, Step, TensorId},
+    program::{Place, Program, Step, TensorId},
 };
 
 /// A plan's steps and waits, stream by stream. See [`Plan::listing`] and [`Plan::snapshot`].
@@ -103,7 +103,7 @@ impl Listing<'_> {
         if !step.outputs.is_empty() {
             write!(f, " -> {}", words::list(step.outputs.iter().map(|&id| self.output(step, id))))?;
         }
-        if let Action::Kernel(kernel) = &step.action {
+        if let Some(kernel) = step.kernel() {
             write!(f, "; kernel {}", Name(&kernel.entry))?;
         }
         if !step.after.is_empty() {
@@ -171,7 +171,7 @@ impl fmt::Display for Listing<'_> {
 }
 
 pub(super) fn is_copy(step: &Step) -> bool {
-    Action::COPIES.iter().any(|(action, ..)| *action == step.action)
+    step.copy().is_some()
 }
 
 /// `op(inputs, parameters)`.

@@ -4,12 +4,9 @@ use super::words::{self, Name};
 use crate::{
     ops::{
         Params, SALT, Value,
-        image::{
-            FUSED, OP, STAGES,
-            source::{EAGER, NEEDS, READ, READ_REGIONS},
-        },
+        image::{Chain, Reader},
     },
-    program::{Action, Program, Step},
+    program::{Program, Step},
 };
 
 /// One node's share of a step.
@@ -34,33 +31,28 @@ impl NodeWork<'_> {
 
 /// The step's own operator and parameters. Those of a fused step are in [`fused`].
 pub(super) fn own<'a>(program: &'a Program, step: &'a Step) -> NodeWork<'a> {
-    let is_source = step.action == Action::Builtin && step.op == READ_REGIONS.name;
-    let (op, derived): (&str, &[&str]) = if is_source {
-        (READ.name, &[NEEDS, EAGER])
-    } else if stages(step).is_some() {
-        (&step.op, &[STAGES])
-    } else {
-        (&step.op, &[])
-    };
-    NodeWork { name: &step.name, op, params: given(program, step, &step.params, derived) }
+    let (op, derived) = if step.is_source() { Reader::AS_IN_A_GRAPH } else { (step.op(), &[][..]) };
+    let is_fused = fused_chain(step).is_some();
+    let params = if is_fused { Vec::new() } else { given(program, step, step.params(), derived) };
+    NodeWork { name: &step.name, op, params }
 }
 
 /// The nodes that a fused step does, in order, its own last. Empty for any other step.
 pub(super) fn fused<'a>(program: &'a Program, step: &'a Step) -> Vec<NodeWork<'a>> {
+    let Some(chain) = fused_chain(step) else { return Vec::new() };
     let names = step.fused.iter().chain([&step.name]);
-    let work = |(name, stage): (&'a String, &'a Value)| {
-        let Value::Record(fields) = stage else { return None };
-        let op = fields.get(OP)?.as_str()?;
-        Some(NodeWork { name, op, params: given(program, step, fields, &[OP]) })
+    let work = |(name, (op, params)): (&'a String, _)| NodeWork {
+        name,
+        op,
+        params: given(program, step, params, &[]),
     };
-    names.zip(stages(step).unwrap_or_default()).filter_map(work).collect()
+    names.zip(chain.stages()).map(work).collect()
 }
 
-/// The stages of a fused step, where there is one for each of its nodes.
-fn stages(step: &Step) -> Option<&[Value]> {
-    let is_fused = step.action == Action::Builtin && step.op == FUSED.name;
-    let stages = step.params.get(STAGES).filter(|_| is_fused)?.as_list()?;
-    (stages.len() == step.fused.len() + 1).then_some(stages)
+/// The operator of a fused step, where that has a stage for each of its nodes.
+fn fused_chain(step: &Step) -> Option<&Chain> {
+    let chain = step.builtin().filter(|op| op.builtin().internal)?.downcast::<Chain>()?;
+    (chain.stages().len() == step.fused.len() + 1).then_some(chain)
 }
 
 fn given<'a>(
@@ -69,7 +61,7 @@ fn given<'a>(
     params: &'a Params,
     derived: &[&str],
 ) -> Vec<(&'a str, String)> {
-    let is_builtin = step.action == Action::Builtin;
+    let is_builtin = step.builtin().is_some();
     let is_derived = |name: &str| is_builtin && (name == SALT || derived.contains(&name));
     let text = |value: &Value| {
         let tensor = value.as_input().filter(|_| is_builtin).and_then(|at| step.inputs.get(at));

@@ -94,7 +94,7 @@ fn without_process_id(mut ptx: String) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::nvrtc::entry_parameter_sizes;
+    use crate::program::ptx::signatures;
 
     const SOURCE: &str = r#"
         #include "factor.cuh"
@@ -118,7 +118,7 @@ mod tests {
             compile(source, "größe.cu", Some(folder.path())).unwrap()
         };
         let ptx = compile_in_a_new_folder(SOURCE);
-        assert_eq!(entry_parameter_sizes(&ptx, "scale"), Some(vec![8, 4]));
+        assert_eq!(signatures(&ptx).remove("scale"), Some(vec![8, 4]));
         assert!(!ptx.contains("_INTERNAL_") && !ptx.contains("_GLOBAL__N_"), "{ptx}");
         let from_windows = format!("\u{feff}{}", SOURCE.replace('\n', "\r\n"));
         assert_eq!(compile_in_a_new_folder(&from_windows), ptx);

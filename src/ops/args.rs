@@ -21,6 +21,18 @@ pub(crate) struct Param {
     pub doc: &'static str,
 }
 
+impl Param {
+    /// One that cannot name a tensor.
+    pub const fn fixed(
+        name: &'static str,
+        form: &'static str,
+        default: Option<&'static str>,
+        doc: &'static str,
+    ) -> Self {
+        Self { name, form, default, takes_tensor: false, doc }
+    }
+}
+
 /// Why an operator refuses a node.
 #[derive(Debug)]
 pub(crate) struct OpError {
@@ -52,6 +64,8 @@ impl OpError {
 
 /// What a node gives an operator. It may come from a damaged plan, so trust none of it.
 pub(crate) struct Args<'a> {
+    /// The operator's.
+    pub name: &'static str,
     pub table: &'static [Param],
     pub params: &'a Params,
     /// The node's `inputs`, then tensors that parameters name, then sample keys if random.

@@ -1,9 +1,20 @@
-//! The operators' tables as text, for `streamplan ops` and for `docs/operators.md`.
+//! The list of all operators, and its text for `streamplan ops` and `docs/operators.md`.
 
-use std::fmt;
+use std::{fmt, sync::LazyLock};
 
-use super::{Builtin, Param};
+use super::{Builtin, Param, image, numeric, random};
 use crate::{Error, ErrorKind, Result, suggest::did_you_mean};
+
+pub(crate) fn all() -> impl Iterator<Item = &'static Builtin> {
+    static ALL: LazyLock<Vec<Builtin>> = LazyLock::new(|| {
+        image::builtins().chain(random::BUILTINS).chain(numeric::builtins()).collect()
+    });
+    ALL.iter()
+}
+
+pub(crate) fn find(name: &str) -> Option<&'static Builtin> {
+    all().find(|builtin| builtin.name == name)
+}
 
 /// The description of an operator that graphs can name. `Display` gives its whole entry.
 ///
@@ -18,7 +29,7 @@ pub struct BuiltinOperator(&'static Builtin);
 impl BuiltinOperator {
     /// Every built-in operator, with related ones together.
     pub fn all() -> impl Iterator<Item = Self> {
-        super::all().filter(|builtin| !builtin.internal).map(Self)
+        all().filter(|builtin| !builtin.internal).map(Self)
     }
 
     /// Finds an operator. The error suggests a similar name.

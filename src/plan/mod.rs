@@ -56,9 +56,7 @@ impl Plan {
     pub(crate) fn from_text(text: impl AsRef<str>, label: &str) -> Result<Self> {
         let program = read::program(SourceFile::new(label, text.as_ref(), ErrorKind::Plan))?;
         drop(text);
-        check::prove(program)
-            .map(Self::new)
-            .map_err(|fault| Error::new(fault.kind(), format!("{label}: {fault}")))
+        check::prove(program).map(Self::new).map_err(|fault| in_file(label, &fault))
     }
 
     pub(crate) fn new(proved: Proved) -> Self {
@@ -68,6 +66,10 @@ impl Plan {
     pub(crate) fn program(&self) -> &Program {
         self.0.program()
     }
+}
+
+fn in_file(label: &str, fault: &Error) -> Error {
+    Error::new(fault.kind(), format!("{label}: {fault}"))
 }
 
 impl fmt::Debug for Plan {

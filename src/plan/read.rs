@@ -1,16 +1,21 @@
-//! From a plan file to a program. This only resolves names; the checker judges the result.
+//! From a plan file to a program. This resolves names and parses operators; the checker judges
+//! the rest.
 
 use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use foldhash::{HashMap, HashMapExt};
 
-use super::syntax::{Arenas, KernelRow, PlaceRow, PlanFile, StepRow, TensorRow};
+use super::{
+    in_file,
+    syntax::{Arenas, KernelRow, PlaceRow, PlanFile, StepRow, TensorRow},
+};
 use crate::{
-    Error, ErrorKind, Result,
+    Error, ErrorKind, Result, check,
+    ops::{self, Blame, Instance, OpError},
     program::{
-        Action, MAX_DIMS, Place, Program, Settings, Step, StepId, StreamId, Tensor, TensorId,
-        UserKernel, rows::Axis,
+        CopyKind, External, MAX_DIMS, Operator, Place, Program, Settings, Step, StepId, StreamId,
+        Tensor, TensorId, UNSTATED_COST_US, UserKernel, rows::Axis,
     },
     tensor::{Dim, TensorType},
     text::{At, Diagnostic, Diagnostics, SourceFile, Text, VERSION},
@@ -82,10 +87,15 @@ pub(super) fn program(file: SourceFile) -> Result<Program> {
         modules: plan.modules.iter().map(|ptx| ptx.replace("\r\n", "\n").into()).collect(),
     };
     let tensors = plan.tensors.iter().enumerate();
-    let tensors =
+    let tensors: Vec<_> =
         tensors.map(|(at, row)| reader.tensor(row, At::top("tensors").item(at))).collect();
-    let steps = plan.steps.iter().enumerate();
-    let steps = steps.map(|(at, row)| reader.step(row, At::top("steps").item(at))).collect();
+    // An operator would be refused for any fault in its inputs' types.
+    errors.finish()?;
+    check::prove_tensors(&reader.dims, &tensors).map_err(|fault| in_file(file.label, &fault))?;
+    let mut steps = Vec::with_capacity(plan.steps.len());
+    for (position, row) in plan.steps.iter().enumerate() {
+        steps.extend(reader.step(row, &tensors, At::top("steps").item(position)));
+    }
     let outputs = plan.outputs.iter().enumerate().filter_map(|(position, row)| {
         let at = || At::top("outputs").item(position).field("tensor");
         Some((row.name.to_string(), TensorId::new(reader.tensors.find(&row.tensor, at)?)))
@@ -97,8 +107,8 @@ pub(super) fn program(file: SourceFile) -> Result<Program> {
     Ok(Program {
         name: plan.name.to_string(),
         dims: reader.dims,
-        tensors,
-        steps,
+        tensors: tensors.into(),
+        steps: steps.into(),
         outputs,
         settings: Settings { policy, max_streams, max_memory, fusion },
         streams,
@@ -134,27 +144,70 @@ impl Reader<'_> {
         Tensor { name: row.name.to_string(), ty, memory: row.memory, place }
     }
 
-    fn step(&self, row: &StepRow, at: At) -> Step {
-        let copy = Action::COPIES.into_iter().find(|&(_, op, _)| op == &*row.op);
-        let action = match (&row.kernel, copy) {
-            (Some(kernel), _) => Action::Kernel(Box::new(self.kernel(kernel, at.field("kernel")))),
-            (None, Some((copy, ..))) => copy,
-            (None, None) if row.op.contains('.') => Action::External,
-            (None, None) => Action::Builtin,
-        };
+    fn step(&self, row: &StepRow, tensors: &[Tensor], at: At) -> Option<Step> {
+        let inputs = self.tensors.find_all(&row.inputs, at.field("inputs"), TensorId::new);
+        let outputs = self.tensors.find_all(&row.outputs, at.field("outputs"), TensorId::new);
         let scratch = |name: &Text| self.tensors.find(name, || at.field("scratch"));
-        Step {
-            params: row.params.clone(),
-            inputs: self.tensors.find_all(&row.inputs, at.field("inputs"), TensorId::new),
-            outputs: self.tensors.find_all(&row.outputs, at.field("outputs"), TensorId::new),
-            scratch: row.scratch.as_ref().and_then(scratch).map(TensorId::new),
-            after: self.steps.find_all(&row.after, at.field("after"), StepId::new),
+        let scratch = row.scratch.as_ref().and_then(scratch).map(TensorId::new);
+        let after = self.steps.find_all(&row.after, at.field("after"), StepId::new);
+        let waits = self.steps.find_all(&row.waits, at.field("waits"), StepId::new);
+        if inputs.len() < row.inputs.len() {
+            return None;
+        }
+        let operator = match self.operator(row, &inputs, tensors, at) {
+            Ok(operator) => operator,
+            Err(OpError { message, place }) => {
+                let at = match &place {
+                    Blame::Param(name) => at.field("params").field(name),
+                    Blame::Input(position) => at.field("inputs").item(*position),
+                    Blame::Node => at.field("op"),
+                };
+                let title = format!("step `{}`: {message}", row.name);
+                return self.errors.refuse(|| Diagnostic::new(at, title));
+            }
+        };
+        Some(Step {
+            name: row.name.to_string(),
+            operator,
+            backend: row.backend,
+            inputs,
+            outputs,
+            scratch,
+            after,
             cost_us: row.cost_us,
+            cost_is_known: row.cost_stated || row.cost_us != UNSTATED_COST_US,
             fused: row.fused.iter().map(Text::to_string).collect(),
             stream: row.stream.map(StreamId),
-            waits: self.steps.find_all(&row.waits, at.field("waits"), StepId::new),
-            ..Step::new(row.name.to_string(), &row.op, action, row.backend)
+            waits,
+        })
+    }
+
+    fn operator(
+        &self,
+        row: &StepRow,
+        inputs: &[TensorId],
+        tensors: &[Tensor],
+        at: At,
+    ) -> Result<Operator, OpError> {
+        let (op, params) = (&*row.op, row.params.clone());
+        if op.contains('.') || row.kernel.is_some() {
+            let kernel = row.kernel.as_ref().map(|row| self.kernel(row, at.field("kernel")).into());
+            return Ok(Operator::External(Box::new(External {
+                name: op.to_owned(),
+                params,
+                kernel,
+            })));
         }
+        if let Some(copy) = CopyKind::named(op) {
+            return match params.keys().next() {
+                Some(name) => Err(OpError::param(name, "a copy has no parameters")),
+                None => Ok(Operator::Copy(copy)),
+            };
+        }
+        let unknown = || OpError::new(format!("no built-in operator is named `{op}`"));
+        let types = inputs.iter().map(|id| tensors[id.index()].ty.clone()).collect();
+        Instance::new(ops::find(op).ok_or_else(unknown)?, params, types, &self.dims)
+            .map(Operator::Builtin)
     }
 
     fn kernel(&self, row: &KernelRow, at: At) -> UserKernel {

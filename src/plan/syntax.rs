@@ -10,7 +10,7 @@ use crate::{
         rows::{DimRow, ExtentRow, KernelArgRow, ShapeRow},
     },
     tensor::DType,
-    text::{Text, at_most},
+    text::{Text, at_most, is_default},
 };
 
 /// Steps, and tensors, in a plan: room for the copies and scratch of the largest graph.
@@ -104,6 +104,9 @@ pub(super) struct StepRow<'a> {
     #[serde(borrow, default, skip_serializing_if = "<[_]>::is_empty")]
     pub fused: Box<[Text<'a>]>,
     pub cost_us: f64,
+    /// Set only where an external step's stated cost equals that of one which states none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost_stated: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::Plan;
 use crate::{
-    ops::{BATCH, Value},
-    program::{Action, Backend, Memory, Place, Policy, Program, Step, StepId, Tensor, TensorId},
+    ops::Value,
+    program::{Backend, Memory, Place, Policy, Program, Step, StepId, Tensor, TensorId},
     tensor::{DType, Dim},
 };
 
@@ -70,13 +70,7 @@ impl Plan {
 
     /// The name of the node that reads a folder of pictures, if there is one.
     pub fn source(&self) -> Option<&str> {
-        let program = self.program();
-        let is_source = |step: &&Step| {
-            step.action == Action::Builtin
-                && step.outputs.iter().any(|&id| program[id].ty.has_dim(BATCH))
-                && program.builtin(step).is_ok_and(|op| op.source().is_some())
-        };
-        program.steps.iter().find(is_source).map(|step| step.name.as_str())
+        self.program().steps.iter().find(|step| step.is_source()).map(|step| step.name.as_str())
     }
 }
 
@@ -110,7 +104,7 @@ impl<'a> PlanStep<'a> {
 
     /// Its operator; for an added copy, `stage`, `upload` or `download`.
     pub fn op(self) -> &'a str {
-        &self.get().op
+        self.get().op()
     }
 
     /// Where it runs.
@@ -145,7 +139,7 @@ impl<'a> PlanStep<'a> {
 
     /// Its operator's parameters, in order of name.
     pub fn params(self) -> impl ExactSizeIterator<Item = (&'a str, &'a Value)> {
-        self.get().params.iter().map(|(name, value)| (name.as_str(), value))
+        self.get().params().iter().map(|(name, value)| (name.as_str(), value))
     }
 
     /// The microseconds that the scheduler expected it to take.

@@ -7,7 +7,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use super::syntax::{Arenas, KernelRow, OutputRow, PlaceRow, PlanFile, StepRow, TensorRow};
 use crate::{
     program::{
-        Action, Place, Program, Step, StepId, Tensor, TensorId, UserKernel,
+        Operator, Place, Program, Step, StepId, Tensor, TensorId, UNSTATED_COST_US, UserKernel,
         rows::{Axis, DimRow, ExtentRow, KernelArgRow, ShapeRow},
     },
     text::{self, Text},
@@ -67,7 +67,7 @@ fn step_row<'a>(
     let earlier = |&id: &StepId| Text::from(program[id].name.as_str());
     StepRow {
         name: step.name.as_str().into(),
-        op: step.op.as_str().into(),
+        op: step.op().into(),
         backend: step.backend,
         stream: step.stream.map(|stream| stream.0),
         waits: step.waits.iter().map(earlier).collect(),
@@ -75,13 +75,13 @@ fn step_row<'a>(
         outputs: step.outputs.iter().map(tensor).collect(),
         scratch: step.scratch.as_ref().map(tensor),
         after: step.after.iter().map(earlier).collect(),
-        params: step.params.clone(),
-        kernel: match &step.action {
-            Action::Kernel(kernel) => Some(Box::new(kernel_row(kernel, modules))),
-            _ => None,
-        },
+        params: step.params().clone(),
+        kernel: step.kernel().map(|kernel| Box::new(kernel_row(kernel, modules))),
         fused: step.fused.iter().map(|name| name.as_str().into()).collect(),
         cost_us: step.cost_us,
+        cost_stated: matches!(step.operator, Operator::External(_))
+            && step.cost_is_known
+            && step.cost_us == UNSTATED_COST_US,
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use super::{fault::Fault, ptx::Signatures};
 use crate::tensor::Dim;
+
+const POINTER_BYTES: usize = 8;
 
 /// A kernel that a graph file names. Its arguments are a pointer for each input, each output and
 /// the scratch if any, then `args`.
@@ -45,8 +48,8 @@ impl UserKernel {
         self.threads.iter().chain(sizes)
     }
 
-    /// Whether CUDA can launch this at the dimensions' bounds; if not, the field at fault and why.
-    pub fn check_launch(&self) -> Result<(), (&'static str, &'static str)> {
+    /// Whether CUDA can launch this at the dimensions' bounds.
+    pub fn check_launch(&self) -> Result<(), Fault> {
         const GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
         let bound = |extent: &Extent| {
             let product =
@@ -55,7 +58,7 @@ impl UserKernel {
         };
         let threads = self.block.iter().fold(1_u32, |all, &side| all.saturating_mul(side));
         if !(1..=1024).contains(&threads) || self.block[2] > 64 {
-            return Err(("block", "a block has 1 to 1024 threads, and at most 64 along z"));
+            return Fault::at("block", "a block has 1 to 1024 threads, and at most 64 along z");
         }
         let fits = |axis: usize| {
             let blocks =
@@ -63,17 +66,51 @@ impl UserKernel {
             blocks.is_some_and(|blocks| blocks <= GRID[axis])
         };
         if !(0..3).all(fits) {
-            return Err((
+            return Fault::at(
                 "threads",
                 "a grid has under 2^31 blocks along x, and 2^16 along y and z",
-            ));
+            );
         }
         if self.extents().any(|extent| bound(extent).is_none()) {
-            return Err(("args", "a size does not fit in a `long long`"));
+            return Fault::at("args", "a size does not fit in a `long long`");
         }
         if self.shared_bytes > 48 << 10 {
-            return Err(("shared_bytes", "a launch has at most 48 KiB of shared memory"));
+            return Fault::at("shared_bytes", "a launch has at most 48 KiB of shared memory");
         }
         Ok(())
     }
+
+    /// Whether the entry point takes a pointer for each of `tensors`, and then `args`.
+    pub fn check_signature(&self, module: &Signatures, tensors: usize) -> Result<(), Mismatch> {
+        let entry = &self.entry;
+        let declared = module.get(entry).ok_or(Mismatch::NoEntry)?;
+        let mut passed = vec![POINTER_BYTES; tensors];
+        passed.extend(self.args.iter().map(|arg| match arg {
+            KernelArg::I32(_) | KernelArg::F32(_) => 4,
+            KernelArg::I64(_) | KernelArg::F64(_) | KernelArg::Size(_) => 8,
+        }));
+        if declared.len() != passed.len() {
+            let (wanted, given) = (declared.len(), passed.len());
+            let message = format!("`{entry}` takes {wanted} parameters, but is given {given}");
+            return Err(Mismatch::Parameters { message, arg: None });
+        }
+        for (position, (wanted, given)) in declared.iter().zip(&passed).enumerate() {
+            if wanted != given {
+                let parameter = format!("parameter {} of `{entry}`", position + 1);
+                let message = format!("{parameter} takes {wanted} bytes, but is given {given}");
+                return Err(Mismatch::Parameters { message, arg: position.checked_sub(tensors) });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// How a kernel's launch differs from its PTX.
+pub(crate) enum Mismatch {
+    NoEntry,
+    /// With the position in `args` of the one to blame, if any.
+    Parameters {
+        message: String,
+        arg: Option<usize>,
+    },
 }

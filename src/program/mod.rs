@@ -1,42 +1,45 @@
 //! Steps and tensors as plain data: what the front end makes, the compiler fills in, the checker
 //! proves and the runtime reads.
 
+mod edit;
+mod fault;
 mod ids;
 mod kernel;
 mod names;
 mod policy;
 pub(crate) mod ptx;
+pub(crate) mod regions;
 pub(crate) mod rows;
+pub(crate) mod rules;
+mod step;
+
+use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use ids::{StepId, StreamId, TensorId};
-pub(crate) use kernel::{Extent, KernelArg, UserKernel};
+pub(crate) use edit::{Table, inverse};
+pub(crate) use fault::Fault;
+pub(crate) use ids::{StepId, StreamId};
+pub(crate) use kernel::{Extent, KernelArg, Mismatch, UserKernel};
 pub(crate) use names::{FreshNames, is_valid_name};
 pub use policy::Policy;
+pub(crate) use rules::{MAX_COST_US, MAX_DIMS, MAX_TOTAL_BYTES};
+pub(crate) use step::{CopyKind, External, Operator, Step, UNSTATED_COST_US};
 
-use crate::{
-    ops::{self, Op, OpError, Params},
-    tensor::{DType, Device, Dim, TensorType},
-};
+pub(crate) use crate::tensor::TensorId;
+use crate::tensor::{DType, Device, Dim, TensorType};
 
 /// Every offset in an arena is a multiple of this.
 pub(crate) const ALIGNMENT: u64 = 256;
-/// Named dimensions in a graph.
-pub(crate) const MAX_DIMS: usize = 256;
-/// Microseconds in one step, so that sums of costs stay finite.
-pub(crate) const MAX_COST_US: f64 = 1e15;
-/// Bytes in all tensors together, so that sums of sizes cannot overflow.
-pub(crate) const MAX_TOTAL_BYTES: u64 = 1 << 56;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Program {
     pub name: String,
     /// Every [`Dim::Named`] in use, the source's included.
     pub dims: Vec<Dim>,
-    pub tensors: Vec<Tensor>,
+    pub tensors: Table<Tensor>,
     /// In topological order; once scheduled, in issue order.
-    pub steps: Vec<Step>,
+    pub steps: Table<Step>,
     /// The graph's outputs. A name differs from its tensor's where a copy was asked for.
     pub outputs: Vec<(String, TensorId)>,
     pub settings: Settings,
@@ -124,52 +127,6 @@ pub(crate) enum Place {
     Arena(u64),
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Step {
-    pub name: String,
-    /// The operator's name; for an added copy `stage`, `upload` or `download`.
-    pub op: String,
-    pub action: Action,
-    pub backend: Backend,
-    pub params: Params,
-    pub inputs: Vec<TensorId>,
-    pub outputs: Vec<TensorId>,
-    /// An arena tensor of bytes that this step alone uses, in the memory of its outputs.
-    pub scratch: Option<TensorId>,
-    /// Dependencies that move no data.
-    pub after: Vec<StepId>,
-    pub cost_us: f64,
-    /// The other nodes whose work this step has taken over.
-    pub fused: Vec<String>,
-    /// `None` for a host step, and until scheduled.
-    pub stream: Option<StreamId>,
-    /// Earlier steps that this one waits for, beyond the one before it on its stream.
-    pub waits: Vec<StepId>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Action {
-    Builtin,
-    /// Bound by name at run time.
-    External,
-    Kernel(Box<UserKernel>),
-    /// A `Cpu` step that copies a host input or constant to pinned memory.
-    Stage,
-    /// A `Mixed` step that copies pinned memory to the device.
-    Upload,
-    /// A `Gpu` step that copies device memory to pinned memory.
-    Download,
-}
-
-impl Action {
-    /// The added copies, with the operator name and the backend of each.
-    pub const COPIES: [(Self, &str, Backend); 3] = [
-        (Self::Stage, "stage", Backend::Cpu),
-        (Self::Upload, "upload", Backend::Mixed),
-        (Self::Download, "download", Backend::Gpu),
-    ];
-}
-
 impl Tensor {
     /// A temporary that a step with this backend writes.
     pub fn written_by(backend: Backend, name: String, ty: TensorType) -> Self {
@@ -182,28 +139,11 @@ impl Tensor {
     }
 }
 
-impl Step {
-    /// An unscheduled step of unit cost, with no tensors or parameters yet.
-    pub fn new(name: String, op: &str, action: Action, backend: Backend) -> Self {
-        Self {
-            name,
-            op: op.to_owned(),
-            action,
-            backend,
-            params: Params::new(),
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-            scratch: None,
-            after: Vec::new(),
-            cost_us: 1.0,
-            fused: Vec::new(),
-            stream: None,
-            waits: Vec::new(),
-        }
-    }
-}
-
 impl Program {
+    pub fn total_bytes(&self) -> u64 {
+        self.tensors.iter().map(|tensor| tensor.ty.bytes()).fold(0, u64::saturating_add)
+    }
+
     /// For each tensor, the step that writes it, as an output or as scratch.
     pub fn writers(&self) -> Vec<Option<StepId>> {
         let mut writers = vec![None; self.tensors.len()];
@@ -214,12 +154,25 @@ impl Program {
         }
         writers
     }
-
-    /// The operator of an [`Action::Builtin`] step, at its parameters and input types.
-    pub fn builtin(&self, step: &Step) -> Result<Box<dyn Op>, OpError> {
-        let inputs: Vec<TensorType> = step.inputs.iter().map(|&id| self[id].ty.clone()).collect();
-        let builtin = ops::find(&step.op)
-            .ok_or_else(|| OpError::new(format!("no built-in operator is named `{}`", step.op)))?;
-        builtin.instantiate(&step.params, &inputs, &self.dims)
-    }
 }
+
+macro_rules! indexes {
+    ($id:ty, $field:ident, $item:ty) => {
+        impl Index<$id> for Program {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.index()]
+            }
+        }
+
+        impl IndexMut<$id> for Program {
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self.$field[id.index()]
+            }
+        }
+    };
+}
+
+indexes!(StepId, steps, Step);
+indexes!(TensorId, tensors, Tensor);

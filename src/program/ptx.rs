@@ -1,17 +1,21 @@
 //! Reads the signatures of kernels from PTX, which may be damaged.
 
-use std::iter;
+use std::{collections::BTreeMap, iter};
 
-/// The names of the kernels, in the order of the text.
-pub(crate) fn entries(ptx: &str) -> Vec<&str> {
-    let mut tokens = tokens(ptx);
-    iter::from_fn(|| next_entry(&mut tokens)).collect()
+/// The bytes of each parameter, for each kernel whose signature is well formed.
+pub(crate) type Signatures = BTreeMap<String, Vec<usize>>;
+
+pub(crate) fn signatures(ptx: &str) -> Signatures {
+    let (mut tokens, mut signatures) = (tokens(ptx), Signatures::new());
+    while let Some(entry) = next_entry(&mut tokens) {
+        if let Some(sizes) = parameter_sizes(&mut tokens) {
+            signatures.entry(entry.to_owned()).or_insert(sizes);
+        }
+    }
+    signatures
 }
 
-/// The bytes of each parameter, or `None` if the kernel is absent or its signature malformed.
-pub(crate) fn entry_parameter_sizes(ptx: &str, entry: &str) -> Option<Vec<usize>> {
-    let mut tokens = tokens(ptx);
-    while next_entry(&mut tokens)? != entry {}
+fn parameter_sizes<'a>(tokens: &mut impl Iterator<Item = &'a str>) -> Option<Vec<usize>> {
     let mut sizes = Vec::new();
     if tokens.next()? != "(" {
         return Some(sizes);
@@ -89,9 +93,13 @@ mod tests {
         .entry bare { ret; }
     "#;
 
+    fn entry_parameter_sizes(ptx: &str, entry: &str) -> Option<Vec<usize>> {
+        signatures(ptx).remove(entry)
+    }
+
     #[test]
     fn lists_only_kernels() {
-        assert_eq!(entries(PTX), ["scale_twice", "scale", "empty", "bare"]);
+        assert!(signatures(PTX).keys().eq(["bare", "empty", "scale", "scale_twice"]));
     }
 
     #[test]

@@ -14,7 +14,7 @@ use crate::{
     Dim, Error, ErrorKind, Result,
     cuda::{Function, Launch, Queue, StreamRef},
     ops::DeviceCall,
-    program::{Action, Extent, KernelArg, StepId, UserKernel},
+    program::{CopyKind, Extent, KernelArg, StepId, UserKernel},
 };
 
 /// The steps of one device task in one iteration.
@@ -42,17 +42,17 @@ impl Steps<'_> {
         let given = |stream| DeviceStep::new(operands, stream, &self.used_iteration);
         let mut queued = Ok(());
         machine.guarded(slot, step, || {
-            queued = match (&machine.routines[step.index()], &operands.node.step.action, queue) {
+            queued = match (&machine.routines[step.index()], operands.node.step.kernel(), queue) {
                 (Routine::Builtin(op, Some(kernels)), _, queue) => op.launch(&mut DeviceCall {
                     inputs: operands.inputs(),
                     outputs: operands.outputs(),
                     scratch: operands.scratch().map_or(0, |scratch| scratch.address),
                     launcher: &mut kernels.launcher(queue),
                 }),
-                (Routine::Kernel(function), Action::Kernel(kernel), queue) => {
+                (Routine::Kernel(function), Some(kernel), queue) => {
                     self.launch_kernel(function, kernel, operands, queue)
                 }
-                (Routine::Copy, action, Queue::Stream(stream)) => copy(action, operands, *stream),
+                (Routine::Copy, _, Queue::Stream(stream)) => copy(operands, *stream),
                 (Routine::DeviceFn(function), _, Queue::Stream(stream)) => {
                     return function(&given(*stream));
                 }
@@ -107,13 +107,15 @@ impl Steps<'_> {
     }
 }
 
-fn copy(action: &Action, operands: Operands, stream: StreamRef) -> Result<()> {
+fn copy(operands: Operands, stream: StreamRef) -> Result<()> {
     let (from, to) = (&operands.inputs()[0], &operands.outputs()[0]);
     // SAFETY: the checker proved that both have one type, are in the right memory, and are live
     // until the step finishes. An upload is issued once its source has been written.
     unsafe {
-        match action {
-            Action::Upload => stream.upload(to.address, from.address, bytes_to_copy(operands)),
+        match operands.node.step.copy() {
+            Some(CopyKind::Upload) => {
+                stream.upload(to.address, from.address, bytes_to_copy(operands))
+            }
             _ => stream.download(to.address, from.address, from.bytes),
         }
     }

@@ -47,7 +47,7 @@ impl<'a> Node<'a> {
 
     /// One of the node's `params`.
     pub fn param(&self, name: &str) -> Option<&'a Value> {
-        self.step.params.get(name)
+        self.step.params().get(name)
     }
 
     /// How many inputs it has.

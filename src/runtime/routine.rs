@@ -17,8 +17,8 @@ use super::{
 use crate::{
     BoxError, Error, ErrorKind, Result,
     cuda::{Function, Module, Stream},
-    ops::Op,
-    program::{Action, Backend, Program, Step},
+    ops::Instance,
+    program::{Backend, CopyKind, Operator, Program, Step},
     suggest::did_you_mean,
 };
 
@@ -30,7 +30,7 @@ pub(super) type Factory = Box<dyn FnMut(&Node) -> Result<Routine, BoxError>>;
 
 pub(super) enum Routine {
     /// With its kernels, if it runs on the device.
-    Builtin(Box<dyn Op>, Option<BuiltinKernels>),
+    Builtin(Instance, Option<BuiltinKernels>),
     Copy,
     Kernel(Function),
     HostFn(HostFn),
@@ -48,9 +48,7 @@ pub(super) struct Registry {
     pub trust_kernels: bool,
 }
 
-/// An external node without `cost_us` has this cost in the plan.
-const UNSTATED_US: f64 = 1.0;
-/// It may take any time, so it is treated as long enough to deserve a thread.
+/// A step of unknown cost may take any time, so it is treated as long enough to deserve a thread.
 const ASSUMED_US: f64 = 1000.0;
 
 impl Routine {
@@ -63,14 +61,14 @@ impl Routine {
         let (stateful, replayable) = match self {
             // Outside a graph, copies overlap the kernels of other iterations.
             Self::Copy => (false, false),
-            Self::StandIn => (false, step.action != Action::Download),
+            Self::StandIn => (false, step.copy() != Some(CopyKind::Download)),
             Self::HostOperator(_) => (true, false),
             Self::DeviceOperator(operator) => (true, operator.lock().replayable()),
             _ => (false, true),
         };
         let cost_us = match self {
             Self::Builtin(op, _) if !on_device && step.backend != Backend::Cpu => op.cost_us(false),
-            Self::HostFn(_) | Self::HostOperator(_) if step.cost_us == UNSTATED_US => ASSUMED_US,
+            Self::HostFn(_) | Self::HostOperator(_) if !step.cost_is_known => ASSUMED_US,
             _ => step.cost_us * cost_scale,
         };
         let replayable = replayable && on_device && step.backend == Backend::Gpu;
@@ -91,17 +89,16 @@ impl Registry {
         // Runtimes share none of these, since a user's module may have variables.
         let mut modules: BTreeMap<Arc<str>, Arc<Module>> = BTreeMap::new();
         let mut bind = |step| -> Result<Routine, BoxError> {
-            let Step { action, op, stream, .. }: &Step = step;
+            let Step { operator, stream, .. }: &Step = step;
             let gpu = gpu.filter(|_| stream.is_some());
-            Ok(match (action, gpu) {
-                (Action::Stage | Action::Upload | Action::Download, _) => Routine::Copy,
-                (Action::Builtin, _) => {
-                    let op = program.builtin(step).map_err(|error| error.message)?;
-                    let load = |gpu: &Gpu| BuiltinKernels::new(&gpu.context, &*op, program, step);
+            Ok(match (operator, step.kernel().zip(gpu)) {
+                (Operator::Copy(_), _) => Routine::Copy,
+                (Operator::Builtin(op), _) => {
+                    let load = |gpu: &Gpu| BuiltinKernels::new(&gpu.context, &**op, program, step);
                     let kernels = gpu.map(load).transpose()?;
-                    Routine::Builtin(op, kernels)
+                    Routine::Builtin(op.clone(), kernels)
                 }
-                (Action::Kernel(kernel), Some(gpu)) => {
+                (Operator::External(_), Some((kernel, gpu))) => {
                     let module = match modules.entry(kernel.ptx.clone()) {
                         Entry::Occupied(loaded) => loaded.into_mut(),
                         Entry::Vacant(new) => new.insert(Module::load(&gpu.context, &kernel.ptx)?),
@@ -110,10 +107,14 @@ impl Registry {
                     function.prepare(kernel.block, kernel.shared_bytes)?;
                     Routine::Kernel(function)
                 }
-                (Action::External | Action::Kernel(_), _) => {
+                (Operator::External(_), None) => {
                     let stream = gpu.and(*stream).map(|stream| *streams[stream.index()]);
                     let factories = if gpu.is_some() { &mut self.device } else { &mut self.host };
-                    factories.get_mut(op).ok_or("it is unbound")?(&Node { program, step, stream })?
+                    factories.get_mut(step.op()).ok_or("it is unbound")?(&Node {
+                        program,
+                        step,
+                        stream,
+                    })?
                 }
             })
         };
@@ -129,24 +130,21 @@ impl Registry {
         for step in &program.steps {
             let on_device = has_gpu && step.stream.is_some();
             let factories = if on_device { &self.device } else { &self.host };
-            let need = match &step.action {
-                Action::Kernel(_) if on_device && self.trust_kernels => continue,
-                Action::Kernel(_) if on_device => {
+            let Operator::External(external) = &step.operator else { continue };
+            let (op, kernel) = (step.op(), &external.kernel);
+            let need = match kernel {
+                Some(_) if on_device && self.trust_kernels => continue,
+                Some(_) if on_device => {
                     "has a kernel inside the plan, which runs only when trusted (`--trust-kernels`, \
                      or `RuntimeBuilder::trust_kernels`)"
                 }
-                Action::External | Action::Kernel(_) if factories.contains_key(&step.op) => {
-                    continue;
-                }
-                Action::Kernel(_) => "has a CUDA kernel, and needs a GPU or else a host operator",
-                Action::External if on_device => "needs a device operator",
-                Action::External if step.stream.is_some() => {
-                    "needs a host operator to run on the CPU"
-                }
-                Action::External => "needs a host operator",
-                _ => continue,
+                _ if factories.contains_key(op) => continue,
+                Some(_) => "has a CUDA kernel, and needs a GPU or else a host operator",
+                None if on_device => "needs a device operator",
+                None if step.stream.is_some() => "needs a host operator to run on the CPU",
+                None => "needs a host operator",
             };
-            unbound.entry((&step.op, need.to_owned())).or_default().push(&step.name);
+            unbound.entry((op, need.to_owned())).or_default().push(&step.name);
         }
         if unbound.is_empty() {
             return Ok(());
@@ -156,7 +154,7 @@ impl Registry {
             let nodes = listed(nodes.iter().map(|node| format!("`{node}`"))).unwrap_or_default();
             let registered = self.host.keys().chain(self.device.keys()).map(String::as_str);
             let unused =
-                registered.filter(|name| program.steps.iter().all(|step| step.op != *name));
+                registered.filter(|name| program.steps.iter().all(|step| step.op() != *name));
             message += &format!("\n  `{op}` {need}, for {nodes}{}", did_you_mean(op, unused));
         }
         Err(Error::new(ErrorKind::Unbound, message))

@@ -15,7 +15,7 @@ use crate::{
     Dim, Error, Result,
     cuda::{Event, StreamRef},
     ops::Buffer,
-    program::{Action, Memory, Place, Program, Step, TensorId},
+    program::{Memory, Place, Program, Step, TensorId},
 };
 
 #[derive(Clone, Copy)]
@@ -62,8 +62,7 @@ impl Layout {
     /// With all memory on the host, a copy can be its source, if that is never reused. Decoded
     /// pictures are worth an arena of their own for this; the pages that they leave stay untouched.
     pub fn share_copies(&mut self, program: &Program) {
-        let is_copy =
-            |step: &&Step| matches!(step.action, Action::Stage | Action::Upload | Action::Download);
+        let is_copy = |step: &&Step| step.copy().is_some();
         for step in program.steps.iter().filter(is_copy) {
             let (from, to) = (step.inputs[0], step.outputs[0]);
             if program[to].place == Place::Output {
@@ -125,7 +124,7 @@ impl FrameBuffers {
                 };
                 frame.buffers.push(Buffer::at_bounds(ty, address));
             }
-            if let Action::Kernel(kernel) = &program[step].action {
+            if let Some(kernel) = program[step].kernel() {
                 for dim in kernel.dims() {
                     if let Dim::Named { name, .. } = dim {
                         frame.dims.extend(ports.dim_position(name));

@@ -95,7 +95,7 @@ impl Trace {
         });
         let spans = self.spans.iter().map(|span| {
             let (step, (pid, tid)) = (&program[span.step], ids(span.track));
-            let args = json!({"iteration": span.iteration, "op": step.op, "stream": step.stream.map(|it| it.0), "modelled_us": step.cost_us});
+            let args = json!({"iteration": span.iteration, "op": step.op(), "stream": step.stream.map(|it| it.0), "modelled_us": step.cost_us});
             json!({"ph": "X", "name": step.name, "pid": pid, "tid": tid, "ts": span.start_us, "dur": span.duration_us, "args": args})
         });
         files::write_atomically(path.as_ref(), |out: &mut dyn Write| {

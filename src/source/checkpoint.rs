@@ -4,7 +4,7 @@ use std::{fmt, path::Path, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::order::Order;
+use super::order::SampleOrder;
 use crate::{Error, ErrorKind, Result, files, text::SourceFile};
 
 const VERSION: u32 = 1;
@@ -24,11 +24,11 @@ struct Saved {
     next_iteration: u64,
     /// The listing's fingerprint.
     listing: u64,
-    order: Order,
+    order: SampleOrder,
 }
 
 impl Checkpoint {
-    pub(super) fn new(order: Order, listing: u64, next_iteration: u64) -> Self {
+    pub(super) fn new(order: SampleOrder, listing: u64, next_iteration: u64) -> Self {
         Self(Saved { version: VERSION, next_iteration, listing, order })
     }
 
@@ -65,8 +65,8 @@ impl Checkpoint {
     }
 
     /// The iteration to start with, if this run's batches are those that the checkpoint counted.
-    pub(super) fn resume(&self, order: &Order, listing: u64) -> Result<u64> {
-        let settings = |order: &Order| {
+    pub(super) fn resume(&self, order: &SampleOrder, listing: u64) -> Result<u64> {
+        let settings = |order: &SampleOrder| {
             [
                 ("the number of pictures", order.pictures.to_string()),
                 ("the seed", order.seed.to_string()),

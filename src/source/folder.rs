@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use super::LastBatch;
 use super::{Checkpoint, Shard};
-use crate::ops::LastBatch;
 
 /// A folder of pictures, and how this process reads it.
 ///

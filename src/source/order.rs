@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ops::LastBatch;
+use super::LastBatch;
 
 /// Everything that decides the sequence of batches. An epoch is one arrangement of the whole
 /// listing, and a shard is a consecutive share of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Order {
+#[serde(rename = "Order", deny_unknown_fields)]
+pub(super) struct SampleOrder {
     pub pictures: u64,
     pub seed: u64,
     pub shuffle: bool,
@@ -19,7 +19,7 @@ pub(super) struct Order {
     pub last_batch: LastBatch,
 }
 
-impl Order {
+impl SampleOrder {
     pub fn longest_shard(&self) -> u64 {
         self.pictures.div_ceil(self.shards)
     }
@@ -107,7 +107,7 @@ mod tests {
 
     use super::*;
 
-    const TEN: Order = Order {
+    const TEN: SampleOrder = SampleOrder {
         pictures: 10,
         seed: 7,
         shuffle: true,
@@ -118,7 +118,7 @@ mod tests {
         last_batch: LastBatch::Partial,
     };
 
-    fn epoch(order: Order, epoch: u64) -> Vec<(u64, u64)> {
+    fn epoch(order: SampleOrder, epoch: u64) -> Vec<(u64, u64)> {
         let batches = order.batches();
         (epoch * batches..(epoch + 1) * batches).flat_map(|it| order.batch(it)).collect()
     }
@@ -126,15 +126,15 @@ mod tests {
     #[test]
     fn shards_in_turn_are_the_whole_epoch() {
         for (pictures, shards) in (1..=12).flat_map(|n| (1..=14).map(move |shards| (n, shards))) {
-            let whole = Order { pictures, ..TEN };
-            let shard = |shard| Order { shard, shards, ..whole };
+            let whole = SampleOrder { pictures, ..TEN };
+            let shard = |shard| SampleOrder { shard, shards, ..whole };
             let joined: Vec<_> = (0..shards).flat_map(|index| epoch(shard(index), 2)).collect();
             assert_eq!(joined, epoch(whole, 2));
             let mut places: Vec<u64> = joined.iter().map(|&(place, _)| place).collect();
             places.sort_unstable();
             assert!(places.into_iter().eq(0..pictures));
 
-            let equal = |index| epoch(Order { equal_shards: true, ..shard(index) }, 2);
+            let equal = |index| epoch(SampleOrder { equal_shards: true, ..shard(index) }, 2);
             assert!((0..shards).all(|i| equal(i).len() as u64 == pictures.div_ceil(shards)));
             let mut padded: Vec<_> = (0..shards).flat_map(equal).collect();
             padded.dedup();
@@ -145,7 +145,7 @@ mod tests {
     #[test]
     fn a_shard_without_a_batch_reads_nothing() {
         for last_batch in [LastBatch::Partial, LastBatch::Pad, LastBatch::Drop] {
-            let empty = Order { shard: 11, shards: 12, last_batch, ..TEN };
+            let empty = SampleOrder { shard: 11, shards: 12, last_batch, ..TEN };
             assert_eq!((empty.batches(), empty.batch(5).count()), (0, 0));
         }
     }

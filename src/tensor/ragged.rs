@@ -8,11 +8,10 @@ pub(crate) fn overhead_bytes(samples: u64) -> Option<u64> {
     samples.checked_add(1)?.checked_mul(2048)
 }
 
-#[cfg(feature = "runtime")]
 pub(crate) use table::*;
 
 /// `ops/image/device/recipe.cuh` has the same structs. Pairs are `[vertical, horizontal]`.
-#[cfg(feature = "runtime")]
+#[cfg_attr(not(feature = "runtime"), allow(dead_code))]
 mod table {
     use bytemuck::{Pod, Zeroable};
 

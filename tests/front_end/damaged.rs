@@ -127,14 +127,20 @@ fn steps_must_fit_their_tensors() {
     );
     let error = Plan::parse(&edited(&on_device, keys, &keys.replace("Cpu", "Gpu"))).unwrap_err();
     assert_says(error, "on which `sample_keys` does not run");
+}
 
-    let moved = edited(PLAN, r#" scratch: "score.scratch","#, "");
-    let moved = edited(
-        &moved,
-        r#"outputs: ["noisy"],"#,
-        r#"outputs: ["noisy"], scratch: "score.scratch","#,
+#[test]
+fn scratch_must_be_large_enough() {
+    let plan = compile(
+        r#"(inputs: [(name: "x", dtype: U8, shape: [1, 2, 2, 1], device: Gpu)],
+            nodes: [(name: "y", op: "flip", backend: Gpu, inputs: ["x"])], outputs: ["y"])"#,
     );
-    assert_says(Plan::parse(&moved).unwrap_err(), "has 100 bytes of scratch, but needs 0");
+    let roomy = edited(&plan.to_ron(), "device: 2048", "device: 4096");
+    Plan::parse(&edited(&roomy, "shape: [2048]", "shape: [4096]")).unwrap();
+    assert_refused(
+        &roomy,
+        &[("shape: [2048]", "shape: [2047]", "2047 bytes of scratch, but needs 2048")],
+    );
 }
 
 #[test]
@@ -177,7 +183,8 @@ fn a_kernel_must_be_launchable() {
     let kernel = r#"kernel: (module: 0, entry: "k", threads: ("rows", 1, 1), block: (32, 1, 1),
         shared_bytes: 0, args: [Size([2, 3])]), cost_us: 4.0"#;
     let plan = edited(PLAN, "cost_us: 4.0", kernel);
-    let plan = edited(&plan, "version: 1,", r#"version: 1, modules: ["// PTX"],"#);
+    let ptx = ".entry k(.param .u64 x, .param .u64 y, .param .u64 scratch, .param .u64 size) {}";
+    let plan = edited(&plan, "version: 1,", &format!("version: 1, modules: [{ptx:?}],"));
     assert_refused(
         &plan,
         &[

@@ -9,6 +9,7 @@ mod limits;
 mod lowering;
 mod npy;
 mod plan_file;
+mod same_rules;
 mod saved_files;
 
 #[cfg(feature = "cli")]

@@ -1,22 +1,13 @@
-//! Names, types and who writes what. Assumes nothing about the program.
-
-/// Returns a damaged-plan error unless the condition holds.
-macro_rules! require {
-    ($condition:expr, $($message:tt)+) => {
-        let holds: bool = $condition;
-        if !holds {
-            return Err(crate::check::dataflow::damaged(format_args!($($message)+)));
-        }
-    };
-}
+//! Names, types, operators and who writes what. Assumes nothing about the program, and holds at
+//! every stage of compiling.
 
 mod steps;
-mod tensors;
+pub(super) mod tensors;
 
 use foldhash::HashSet;
 
 use crate::{
-    Error, ErrorKind, Result,
+    Result,
     program::{Program, is_valid_name},
 };
 
@@ -31,8 +22,15 @@ pub(super) fn prove(program: &Program) -> Result<()> {
     steps::prove(program)
 }
 
-fn damaged(fault: std::fmt::Arguments) -> Error {
-    Error::new(ErrorKind::Plan, format!("the plan is damaged: {fault}"))
+/// Each step stands after those that it depends on. In a plan, its streams and waits imply this.
+pub(super) fn in_order(program: &Program) -> Result<()> {
+    let writers = program.writers();
+    for (index, step) in program.steps.iter().enumerate() {
+        let producers = step.inputs.iter().filter_map(|id| writers[id.index()]);
+        let mut parents = producers.chain(step.after.iter().copied());
+        require!(parents.all(|id| id.index() < index), "step `{}` stands too early", step.name);
+    }
+    Ok(())
 }
 
 fn distinct<'a>(what: &str, names: impl ExactSizeIterator<Item = &'a str>) -> Result<()> {
@@ -48,8 +46,10 @@ fn ids_in_range(program: &Program) -> Result<()> {
     let (steps, tensors) = (program.steps.len(), program.tensors.len());
     for step in &program.steps {
         let name = &step.name;
-        let mut used = step.inputs.iter().chain(&step.outputs).chain(&step.scratch);
-        require!(used.all(|id| id.index() < tensors), "step `{name}` uses a missing tensor");
+        require!(
+            step.tensors().all(|id| id.index() < tensors),
+            "step `{name}` uses a missing tensor"
+        );
         let mut earlier = step.after.iter().chain(&step.waits);
         require!(earlier.all(|id| id.index() < steps), "step `{name}` follows a missing step");
     }

@@ -2,31 +2,39 @@
 
 use crate::{
     Result,
-    program::{MAX_DIMS, MAX_TOTAL_BYTES, Memory, Place, Program, Step, Tensor},
+    check::damaged,
+    program::{MAX_DIMS, Memory, Place, Program, Step, Tensor, rules},
     tensor::{DType, Dim},
 };
 
 pub(super) fn prove(program: &Program) -> Result<()> {
-    require!(program.dims.len() <= MAX_DIMS, "the plan has more than {MAX_DIMS} dimensions");
-    let mut total = 0;
-    for tensor in &program.tensors {
-        total += well_formed(program, tensor)?;
-        require!(total <= MAX_TOTAL_BYTES, "the plan's tensors are too large together");
-    }
-    require!(
-        program.arenas.iter().all(|&bytes| bytes <= 2 * MAX_TOTAL_BYTES),
-        "an arena is too large"
-    );
-    one_writer_each(program)?;
-    outputs_listed_once(program)
+    prove_each(&program.dims, &program.tensors)?;
+    one_writer_each(program)
 }
 
-/// Returns the tensor's size.
-fn well_formed(program: &Program, tensor: &Tensor) -> Result<u64> {
+/// What holds of the tensors, whatever the steps are.
+pub(crate) fn prove_each(dims: &[Dim], tensors: &[Tensor]) -> Result<()> {
+    require!(dims.len() <= MAX_DIMS, "the plan has more than {MAX_DIMS} dimensions");
+    let mut constant_bytes = 0;
+    for tensor in tensors {
+        well_formed(dims, tensor)?;
+        if let Place::Constant(data) = &tensor.place {
+            constant_bytes += data.len() as u64;
+        }
+    }
+    rules::constants(constant_bytes).map_err(|fault| damaged(format_args!("{}", fault.message)))?;
+    for dim in dims {
+        rules::dimension(&dim.to_string(), dim.max())
+            .map_err(|fault| damaged(format_args!("dimension `{dim}`: {}", fault.message)))?;
+    }
+    Ok(())
+}
+
+fn well_formed(dims: &[Dim], tensor: &Tensor) -> Result<()> {
     let Tensor { name, ty, memory, place } = tensor;
     require!(ty.checked_bytes().is_some(), "tensor `{name}` is past the limits on rank and size");
     for dim in ty.shape.iter().filter(|dim| dim.name().is_some()) {
-        require!(program.dims.contains(dim), "tensor `{name}` has its own bound for `{dim}`");
+        require!(dims.contains(dim), "tensor `{name}` has its own bound for `{dim}`");
     }
     require!(
         !ty.is_ragged() || matches!(place, Place::Arena(_)),
@@ -46,7 +54,7 @@ fn well_formed(program: &Program, tensor: &Tensor) -> Result<u64> {
             "constant `{name}` has a Bool that is neither 0 nor 1"
         );
     }
-    Ok(ty.bytes())
+    Ok(())
 }
 
 fn one_writer_each(program: &Program) -> Result<()> {
@@ -75,20 +83,6 @@ fn one_writer_each(program: &Program) -> Result<()> {
             let owner = &writer.name;
             require!(writer.scratch != Some(id), "step `{name}` reads the scratch of `{owner}`");
         }
-    }
-    Ok(())
-}
-
-fn outputs_listed_once(program: &Program) -> Result<()> {
-    let mut listed = vec![false; program.tensors.len()];
-    for (name, id) in &program.outputs {
-        require!(program[*id].place == Place::Output, "output `{name}` is not placed as an output");
-        require!(!listed[id.index()], "output `{name}` shares its tensor with another");
-        listed[id.index()] = true;
-    }
-    for (tensor, listed) in program.tensors.iter().zip(listed) {
-        let name = &tensor.name;
-        require!(listed || tensor.place != Place::Output, "`{name}` is missing from the outputs");
     }
     Ok(())
 }

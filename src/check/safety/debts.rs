@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use crate::program::{Action, Place, Program, Step, StepId, TensorId};
+use crate::program::{Place, Program, Step, StepId, TensorId};
 
 /// Some steps must all finish before `debtor` starts.
 #[derive(Clone, Copy)]
@@ -131,15 +131,9 @@ fn extent(program: &Program, id: TensorId) -> Option<Range<u64>> {
 
 /// Whether `new` is a first output, exactly on an input that its operator may overwrite.
 fn works_in_place(program: &Program, step: &Step, old: TensorId, new: TensorId) -> bool {
-    if step.action != Action::Builtin
-        || step.outputs.first() != Some(&new)
-        || extent(program, old) != extent(program, new)
-        || !step.inputs.contains(&old)
-    {
-        return false;
-    }
-    let mut positions = (0..step.inputs.len()).filter(|&position| step.inputs[position] == old);
-    program.builtin(step).is_ok_and(|op| positions.all(|position| op.works_in_place(position)))
+    step.outputs.first() == Some(&new)
+        && extent(program, old) == extent(program, new)
+        && step.may_overwrite(old)
 }
 
 /// The latest tensor written to each stretch of an arena: start to end and tensor.

@@ -8,7 +8,6 @@ mod clock;
 mod dag;
 mod flow;
 mod memory;
-mod order;
 mod streams;
 mod sweep;
 
@@ -16,7 +15,7 @@ use dag::{Dag, Streams, stream_count};
 
 use crate::{
     Error, ErrorKind, Result,
-    program::{Policy, Program, StepId},
+    program::{Policy, Program, StepId, inverse},
 };
 
 /// A device's default number of hardware queues, and so the default cap of `auto`.
@@ -37,7 +36,7 @@ pub(super) fn schedule(program: &mut Program) -> Result<()> {
     if let Some(limit) = program.settings.max_memory.filter(|&limit| needed > limit) {
         program.steps.iter_mut().for_each(|step| step.waits.clear());
         if let Some(order) = order {
-            order::reorder(program, &order::inverse(&order));
+            program.reorder(&inverse(&order));
         }
         memory::squeeze(program, &output_writers(program), limit, needed)?;
         assign_streams(program, Dag::of(program));
@@ -82,7 +81,7 @@ fn assign_streams(program: &mut Program, mut dag: Dag) -> (Dag, Streams, Option<
         Policy::Auto => {
             let choice = auto::choose(program, &dag, cap.unwrap_or(HARDWARE_QUEUES) as usize);
             choice.waits.iter().for_each(|&(early, late)| program[late].waits.push(early));
-            order::reorder(program, &choice.order);
+            program.reorder(&choice.order);
             dag = Dag::of(program);
             new_order.insert(choice.order).iter().map(|&step| choice.streams[step]).collect()
         }

@@ -1,13 +1,16 @@
 //! Nodes of built-in operators: inferred types, tensor parameters, the source and random keys.
 
-use super::Lowering;
+use super::{Edges, Lowering};
 use crate::{
     graph::{
         symbols::{self, Mention, Origin, at_node, public_builtin},
         syntax::NodeRow,
     },
-    ops::{self, Args, BATCH, Blame, Builtin, Op, OpError, SALT, SAMPLE_KEYS, SOURCE_KEYS, Value},
-    program::{Action, Backend, Step, Tensor, TensorId},
+    ops::{
+        self, BATCH, Blame, Builtin, Instance, OpError, Params, SALT, SAMPLE_KEYS, SOURCE_KEYS,
+        Value,
+    },
+    program::{Backend, Operator, Step, Tensor, TensorId, rules},
     tensor::{Dim, TensorType},
     text::{At, Diagnostic},
 };
@@ -19,11 +22,11 @@ impl Lowering<'_> {
     /// Finds the source, and declares its dimension before any shape needs it.
     pub(super) fn find_source(&mut self) {
         for (index, node) in self.graph.nodes.iter().enumerate() {
-            let spec =
-                (public_builtin(node).filter(|_| node.inputs.is_empty())).and_then(|builtin| {
-                    builtin.instantiate(&node.params, &[], &self.dims).ok()?.source()
-                });
-            let Some(spec) = spec else { continue };
+            let takes_nothing = |builtin: &&Builtin| builtin.host_only && node.inputs.is_empty();
+            let Some(builtin) = public_builtin(node).filter(takes_nothing) else { continue };
+            // Its faults are reported when its turn comes.
+            let op = Instance::new(builtin, node.params.clone(), Vec::new(), &self.dims);
+            let Some(spec) = op.ok().and_then(|op| op.source()) else { continue };
             let here = at_node(index).field("name");
             if let Some(first) = self.source {
                 self.errors.report(|| {
@@ -49,39 +52,33 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn builtin(
-        &mut self,
-        index: usize,
-        step: &mut Step,
-        inputs_are_typed: bool,
-    ) -> Option<()> {
+    pub(super) fn builtin(&mut self, index: usize, mut edges: Edges) -> Option<Step> {
         let (node, at) = (&self.graph.nodes[index], at_node(index));
         let builtin = public_builtin(node).or_else(|| self.errors.refuse(|| unknown(node, at)))?;
         if let Some(fault) = misuse(builtin, node, at) {
             return self.errors.refuse(|| fault);
         }
-        if !inputs_are_typed {
+        if !edges.inputs_are_typed {
             return None;
         }
-        step.action = Action::Builtin;
+        let mut params = node.params.clone();
         for (position, (mention, _)) in symbols::mentions(node).enumerate() {
             if let Mention::Param(name) = mention {
-                step.params.insert(name.to_owned(), Value::input(position));
+                params.insert(name.to_owned(), Value::input(position));
             }
         }
-        let (params, inputs) = (&step.params, &self.input_types(step));
-        let args = Args { table: builtin.params, params, inputs, dims: &self.dims };
-        if let Some(samples) = (builtin.random_over)(&args) {
-            step.inputs.push(self.sample_keys(&samples, index)?);
-            step.params.insert(SALT.to_owned(), Value::Int(salt(&node.name)));
+        let inputs = self.types(&edges.inputs);
+        if let Some(samples) = (builtin.random_over)(&builtin.args(&params, &inputs, &self.dims)) {
+            edges.inputs.push(self.sample_keys(&samples, index)?);
+            params.insert(SALT.to_owned(), Value::Int(salt(&node.name)));
         }
-        let op = self.instantiate(builtin, step, index)?;
+        let op = self.instantiate(builtin, params, &edges.inputs, index)?;
         let types = op.outputs();
-        if types.len() != step.outputs.len() {
+        if types.len() != edges.outputs.len() {
             let title = format!("`{}` has {}", builtin.name, count(types.len(), "output"));
             return self.errors.refuse(|| Diagnostic::new(at.field("outputs"), title));
         }
-        for (position, (ty, &id)) in types.into_iter().zip(&step.outputs).enumerate() {
+        for (position, (ty, &id)) in types.into_iter().zip(&edges.outputs).enumerate() {
             let at = Origin::Node(index, position).at();
             self.within_limits(&ty, at)?;
             if let Some(row) = node.outputs.get(position) {
@@ -92,31 +89,37 @@ impl Lowering<'_> {
         }
         if self.source == Some(index) {
             let batch = self.dims.iter().find(|dim| dim.name() == Some(BATCH))?;
-            self.keys.insert(batch.clone(), step.outputs[SOURCE_KEYS]);
+            self.keys.insert(batch.clone(), edges.outputs[SOURCE_KEYS]);
         }
-        self.finish(&*op, step, at)?;
-        if op.source().is_some() { Some(()) } else { self.follows_source(index, step) }
+        self.estimate(edges.into_step(node, Operator::Builtin(op.clone())), &op, at)
     }
 
-    fn input_types(&self, step: &Step) -> Vec<TensorType> {
-        step.inputs.iter().filter_map(|&id| Some(self.typed(id)?.ty.clone())).collect()
+    fn types(&self, tensors: &[TensorId]) -> Vec<TensorType> {
+        tensors.iter().filter_map(|&id| Some(self.typed(id)?.ty.clone())).collect()
     }
 
-    fn instantiate(&self, builtin: &Builtin, step: &Step, node: usize) -> Option<Box<dyn Op>> {
-        let types = self.input_types(step);
-        match builtin.instantiate(&step.params, &types, &self.dims) {
+    fn instantiate(
+        &self,
+        builtin: &'static Builtin,
+        params: Params,
+        inputs: &[TensorId],
+        node: usize,
+    ) -> Option<Instance> {
+        let row = &self.graph.nodes[node];
+        match Instance::new(builtin, params, self.types(inputs), &self.dims) {
             Ok(op) => Some(op),
-            Err(error) => {
-                self.errors.refuse(|| refusal(&error, &self.graph.nodes[node], node, &types))
-            }
+            Err(error) => self.errors.refuse(|| refusal(&error, row, node, &self.types(inputs))),
         }
     }
 
-    fn finish(&mut self, op: &dyn Op, step: &mut Step, at: At) -> Option<()> {
+    /// Gives a step the cost and the scratch that its operator asks for.
+    fn estimate(&mut self, mut step: Step, op: &Instance, at: At) -> Option<Step> {
         let on_device = step.backend == Backend::Gpu;
         // An estimate's digits below a nanosecond would only clutter the plan.
-        step.cost_us = (op.cost_us(on_device) * 1e3).round() / 1e3;
-        self.add_scratch(step, op.scratch_bytes(on_device), at.field("name"))
+        step.set_cost((op.cost_us(on_device) * 1e3).round() / 1e3);
+        let bytes = op.scratch_bytes(on_device);
+        step.scratch = self.scratch(&step.name, step.backend, bytes, at.field("name"))?;
+        Some(step)
     }
 
     /// The keys of the samples that `samples` counts, for the random node `user`.
@@ -128,29 +131,29 @@ impl Lowering<'_> {
         if let Some(source) = self.source.filter(|_| samples.name() == Some(BATCH)) {
             // An earlier source without keys has its own error.
             let is_later = source > user && !self.graph.nodes[source].after.is_empty();
-            return is_later.then_some(()).and_then(|()| {
-                self.errors.refuse(|| {
+            if is_later {
+                self.errors.report(|| {
                     Diagnostic::new(
                         at.field("name"),
                         "random samples are drawn before their source",
                     )
                     .also(at_node(source).field("name"), "move this node up")
-                })
-            });
+                });
+            }
+            return None;
         }
         let builtin = ops::find(SAMPLE_KEYS).expect("random operators come with `sample_keys`");
         let base = format!("samples_{samples}");
-        let name = self.step_names.make(&base, "keys");
-        let mut step = Step::new(name, SAMPLE_KEYS, Action::Builtin, Backend::Cpu);
         let count = samples.name().map_or(Value::Int(samples.max() as i64), Value::from);
-        step.params.insert("samples".to_owned(), count);
-        let op = self.instantiate(builtin, &step, user)?;
+        let op = self.instantiate(builtin, [("samples".to_owned(), count)].into(), &[], user)?;
+        let name = self.step_names.make(&base, "keys");
+        let mut step = Step::new(name, Operator::Builtin(op.clone()), Backend::Cpu);
         let ty = op.outputs().pop()?;
         self.within_limits(&ty, at.field("name"))?;
         let name = self.tensor_names.make(&base, "keys");
         let keys = self.add_tensor(Tensor::written_by(Backend::Cpu, name, ty));
         step.outputs.push(keys);
-        self.finish(&*op, &mut step, at)?;
+        let step = self.estimate(step, &op, at)?;
         self.push(step, None);
         self.keys.insert(samples.clone(), keys);
         Some(keys)
@@ -179,20 +182,12 @@ fn unknown<'d>(node: &NodeRow, at: At<'d>) -> Diagnostic<'d> {
 fn misuse<'d>(builtin: &Builtin, node: &NodeRow, at: At<'d>) -> Option<Diagnostic<'d>> {
     let name = builtin.name;
     let fault = |field, title: String| Diagnostic::new(at.field(field), title);
-    let (fewest, most) = (*builtin.arity.start(), *builtin.arity.end());
-    Some(if node.backend == Backend::Mixed || (builtin.host_only && node.backend == Backend::Gpu) {
+    Some(if let Err(broken) = rules::builtin_backend(builtin, node.backend) {
         let allowed = if builtin.host_only { "`Cpu`" } else { "`Cpu` or `Gpu`" };
-        fault("backend", format!("`{name}` does not run on `{:?}`", node.backend))
+        fault(broken.field, broken.message)
             .help(format!("use {allowed}; the compiler adds the copies"))
-    } else if !builtin.arity.contains(&node.inputs.len()) {
-        let given = node.inputs.len();
-        let wanted = match () {
-            () if fewest == most => count(most, "input"),
-            () if given < fewest => format!("at least {}", count(fewest, "input")),
-            () => format!("at most {}", count(most, "input")),
-        };
-        fault("inputs", format!("`{name}` takes {wanted}, not {given}"))
-            .help(format!("its signature: {}", builtin.signature))
+    } else if let Err(refusal) = builtin.check_arity(node.inputs.len()) {
+        fault("inputs", refusal.message).help(format!("its signature: {}", builtin.signature))
     } else if node.kernel.is_some() {
         fault("kernel", format!("`{name}` is built in, so it takes no `kernel`"))
             .help(format!("give the operator a name with a dot, such as `my.{name}`"))

@@ -6,19 +6,18 @@ use half::{bf16, f16};
 use super::Lowering;
 use crate::{
     graph::syntax::ConstantRow,
-    limits,
     ops::Value,
-    program::{Memory, Place, Tensor},
+    program::{
+        Fault, Memory, Place, Tensor,
+        rules::{self, MAX_CONSTANT_BYTES},
+    },
     tensor::{DType, Dim, TensorType, npy},
     text::{At, Diagnostic},
 };
 
-/// Bytes in all of a graph's constants, so that their plan stays within the limit on files.
-const TOTAL_BYTES: u64 = limits::FILE_BYTES / 2;
-
 impl Lowering<'_> {
     pub(super) fn constant(&mut self, row: &ConstantRow, at: At) -> Option<Tensor> {
-        if self.constant_bytes > TOTAL_BYTES {
+        if self.constant_bytes > MAX_CONSTANT_BYTES {
             // That has been reported, and no more files need be read.
             return None;
         }
@@ -32,11 +31,9 @@ impl Lowering<'_> {
             }
         };
         self.constant_bytes += bytes.len() as u64;
-        if self.constant_bytes > TOTAL_BYTES {
-            let title = format!("constants pass the limit of {}", bytesize::ByteSize(TOTAL_BYTES));
-            return self.errors.refuse(|| {
-                Diagnostic::new(at.field("name"), title).help("give large tensors as inputs")
-            });
+        if let Err(Fault { field, message }) = rules::constants(self.constant_bytes) {
+            let diagnostic = || Diagnostic::new(at.field(field), message);
+            return self.errors.refuse(|| diagnostic().help("give large tensors as inputs"));
         }
         let memory = Memory::on(row.device.unwrap_or_default());
         Some(Tensor { name: row.name.to_string(), ty, memory, place: Place::Constant(bytes) })
@@ -44,7 +41,7 @@ impl Lowering<'_> {
 
     fn load(&mut self, row: &ConstantRow, file: &str, at: At) -> Option<(TensorType, Vec<u8>)> {
         let path = self.folder.join(file);
-        let array = npy::read_at_most(&path, TOTAL_BYTES)
+        let array = npy::read_at_most(&path, MAX_CONSTANT_BYTES)
             .map_err(|error| {
                 self.errors.report(|| Diagnostic::new(at.field("file"), error.to_string()))
             })

@@ -7,42 +7,48 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::Lowering;
+use super::{Edges, Lowering};
 use crate::{
     ErrorKind, Result, files,
-    graph::syntax::KernelRow,
-    program::{Backend, Extent, KernelArg, Step, UserKernel, ptx},
+    graph::{symbols::at_node, syntax::KernelRow},
+    program::{
+        Extent, Mismatch, UserKernel,
+        ptx::{self, Signatures},
+        rules,
+    },
     tensor::Dim,
     text::{At, Diagnostic},
 };
 
 /// Each file's PTX, or `None` where it failed and has said so.
-pub(super) type Modules = HashMap<PathBuf, Option<Arc<str>>>;
+pub(super) type Modules = HashMap<PathBuf, Option<Module>>;
+type Module = (Arc<str>, Arc<Signatures>);
 
 /// The block for one, two and three axes of threads.
 const DEFAULT_BLOCKS: [[u32; 3]; 3] = [[256, 1, 1], [16, 16, 1], [8, 8, 4]];
-const POINTER_BYTES: usize = 8;
 
 impl Lowering<'_> {
-    pub(super) fn kernel(&mut self, row: &KernelRow, step: &Step, node: At) -> Option<UserKernel> {
-        if step.backend != Backend::Gpu {
-            let title = "a node with a `kernel` needs backend `Gpu`";
-            return self.errors.refuse(|| Diagnostic::new(node.field("backend"), title));
-        }
-        let at = node.field("kernel");
-        let mut kernel = self.launch_rule(row, step, at)?;
-        if let Err((field, rule)) = kernel.check_launch() {
-            return self.errors.refuse(|| Diagnostic::new(at.field(field), rule));
-        }
-        kernel.ptx = self.module(&row.file, at.field("file"))?;
-        match signature_fault(&kernel, step, at) {
-            Some(fault) => self.errors.refuse(|| fault),
-            None => Some(kernel),
+    pub(super) fn kernel(
+        &mut self,
+        row: &KernelRow,
+        node: usize,
+        edges: &Edges,
+        has_scratch: bool,
+    ) -> Option<UserKernel> {
+        self.obeys(rules::kernel_backend(self.graph.nodes[node].backend), at_node(node))?;
+        let at = at_node(node).field("kernel");
+        let kernel = self.launch_rule(row, edges, at)?;
+        self.obeys(kernel.check_launch(), at)?;
+        let (ptx, signatures) = self.module(&row.file, at.field("file"))?;
+        let tensors = edges.inputs.len() + edges.outputs.len() + usize::from(has_scratch);
+        match kernel.check_signature(&signatures, tensors) {
+            Ok(()) => Some(UserKernel { ptx, ..kernel }),
+            Err(mismatch) => self.errors.refuse(|| explain(mismatch, &row.entry, &signatures, at)),
         }
     }
 
     /// The kernel, but for its PTX.
-    fn launch_rule(&self, row: &KernelRow, step: &Step, at: At) -> Option<UserKernel> {
+    fn launch_rule(&self, row: &KernelRow, edges: &Edges, at: At) -> Option<UserKernel> {
         for (field, axes) in [("threads", row.threads.len()), ("block", row.block.len())] {
             if axes > 3 {
                 let title = format!("`{field}` has at most three axes");
@@ -54,7 +60,7 @@ impl Lowering<'_> {
             threads[axis] = self.shape(&extent.0, at.field("threads").item(axis))?;
         }
         if row.threads.is_empty() {
-            let Some(output) = step.outputs.first().and_then(|&id| self.typed(id)) else {
+            let Some(output) = edges.outputs.first().and_then(|&id| self.typed(id)) else {
                 let title = "a kernel without outputs needs `threads`";
                 return self.errors.refuse(|| Diagnostic::new(at, title));
             };
@@ -77,13 +83,13 @@ impl Lowering<'_> {
         })
     }
 
-    fn module(&mut self, file: &str, at: At) -> Option<Arc<str>> {
+    fn module(&mut self, file: &str, at: At) -> Option<Module> {
         let path = self.folder.join(file);
         if let Some(known) = self.modules.get(&path) {
             return known.clone();
         }
-        let ptx = match compile(&path) {
-            Ok(ptx) => Some(Arc::from(ptx)),
+        let module = match compile(&path) {
+            Ok(ptx) => Some((Arc::from(&*ptx), Arc::new(ptx::signatures(&ptx)))),
             Err(error) if error.kind() == ErrorKind::Io => {
                 self.errors.refuse(|| Diagnostic::new(at, error.to_string()))
             }
@@ -92,8 +98,8 @@ impl Lowering<'_> {
             }),
         };
         self.files.extend(with_headers(&path));
-        self.modules.insert(path, ptx.clone());
-        ptx
+        self.modules.insert(path, module.clone());
+        module
     }
 }
 
@@ -132,39 +138,21 @@ fn included(line: &str) -> Option<&str> {
     rest.split(['"', '<', '>']).nth(1)
 }
 
-fn signature_fault<'d>(kernel: &UserKernel, step: &Step, at: At<'d>) -> Option<Diagnostic<'d>> {
-    let entry = &kernel.entry;
-    let Some(declared) = ptx::entry_parameter_sizes(&kernel.ptx, entry) else {
-        let known = ptx::entries(&kernel.ptx);
-        let unknown = Diagnostic::unknown(at.field("entry"), "entry point", entry, known);
-        return Some(
-            unknown.help(format!("declare it as `extern \"C\" __global__ void {entry}(..)`")),
-        );
-    };
-    let pointers = step.inputs.len() + step.outputs.len() + usize::from(step.scratch.is_some());
-    let sizes = kernel.args.iter().map(|arg| match arg {
-        KernelArg::I32(_) | KernelArg::F32(_) => 4,
-        KernelArg::I64(_) | KernelArg::F64(_) | KernelArg::Size(_) => 8,
-    });
-    let passed: Vec<usize> = std::iter::repeat_n(POINTER_BYTES, pointers).chain(sizes).collect();
-    let fault = if declared.len() == passed.len() {
-        let position = declared.iter().zip(&passed).position(|(wanted, given)| wanted != given)?;
-        let (number, wanted, given) = (position + 1, declared[position], passed[position]);
-        Diagnostic::new(
-            position
-                .checked_sub(pointers)
-                .map_or(at.field("entry"), |arg| at.field("args").item(arg)),
-            format!("parameter {number} of `{entry}` takes {wanted} bytes, but is given {given}"),
-        )
-    } else {
-        let (wanted, given) = (declared.len(), passed.len());
-        let title = format!("`{entry}` takes {wanted} parameters, but is given {given}");
-        Diagnostic::new(at.field("entry"), title)
-    };
-    Some(fault.help(
-        "a kernel gets a pointer for each input, each output and any scratch, then `args`; \
-         `Size(..)` is a `long long`",
-    ))
+fn explain<'d>(mismatch: Mismatch, entry: &str, module: &Signatures, at: At<'d>) -> Diagnostic<'d> {
+    match mismatch {
+        Mismatch::NoEntry => {
+            let known = module.keys().map(String::as_str);
+            Diagnostic::unknown(at.field("entry"), "entry point", entry, known)
+                .help(format!("declare it as `extern \"C\" __global__ void {entry}(..)`"))
+        }
+        Mismatch::Parameters { message, arg } => {
+            let place = arg.map_or(at.field("entry"), |arg| at.field("args").item(arg));
+            Diagnostic::new(place, message).help(
+                "a kernel gets a pointer for each input, each output and any scratch, then `args`; \
+                 `Size(..)` is a `long long`",
+            )
+        }
+    }
 }
 
 #[cfg(test)]

@@ -21,7 +21,8 @@ use crate::{
     Result,
     ops::BATCH,
     program::{
-        Action, FreshNames, MAX_COST_US, Memory, Place, Program, Step, StepId, Tensor, TensorId,
+        Backend, Fault, FreshNames, Memory, Operator, Place, Program, Step, StepId, Tensor,
+        TensorId, rules,
     },
     tensor::Dim,
     text::{At, Diagnostic, Diagnostics},
@@ -58,6 +59,22 @@ struct Lowering<'a> {
     modules: kernel::Modules,
     constant_bytes: u64,
     files: Vec<PathBuf>,
+}
+
+/// What a node's names stand for.
+struct Edges {
+    inputs: Vec<TensorId>,
+    outputs: Vec<TensorId>,
+    after: Vec<StepId>,
+    /// If not, an earlier node has an error, and `inputs` lacks some.
+    inputs_are_typed: bool,
+}
+
+impl Edges {
+    fn into_step(self, node: &NodeRow, operator: Operator) -> Step {
+        let Self { inputs, outputs, after, .. } = self;
+        Step { inputs, outputs, after, ..Step::new(node.name.to_string(), operator, node.backend) }
+    }
 }
 
 /// Lowers the nodes in `order`, and fails with every error of this and the earlier passes.
@@ -101,9 +118,10 @@ pub(super) fn lower(
     let outputs = lowering.outputs();
     errors.finish()?;
     let Lowering { dims, tensors, steps, nodes, files, .. } = lowering;
-    let tensors =
+    let tensors: Vec<_> =
         tensors.into_iter().map(|it| it.expect("an untyped tensor has an error")).collect();
     let name = graph.name.to_string();
+    let (tensors, steps) = (tensors.into(), steps.into());
     let program = Program { name, dims, tensors, steps, outputs, ..Program::default() };
     Ok(Lowered { program, nodes, files })
 }
@@ -134,40 +152,57 @@ impl Lowering<'_> {
 
     fn node(&mut self, index: usize) {
         let node = &self.graph.nodes[index];
-        if node.cost_us.is_some_and(|cost| !(0.0..=MAX_COST_US).contains(&cost)) {
-            let title = format!("`cost_us` must be a number from 0 to {MAX_COST_US:e}");
-            self.errors.report(|| Diagnostic::new(at_node(index).field("cost_us"), title));
+        if let Some(cost_us) = node.cost_us {
+            self.obeys(rules::cost(cost_us), at_node(index));
         }
-        let mut step = Step::new(node.name.to_string(), &node.op, Action::External, node.backend);
-        step.params = node.params.clone();
-        step.outputs = self.symbols.outputs(index).collect();
-        let inputs_are_typed = self.connect(node, &mut step);
-        let lowered = if node.is_external() {
-            self.external(index, &mut step, inputs_are_typed)
+        let edges = self.edges(index, node);
+        let step = if node.is_external() {
+            self.external(index, edges)
         } else {
-            self.builtin(index, &mut step, inputs_are_typed)
+            self.builtin(index, edges)
         };
-        if lowered.is_some() {
-            step.cost_us = node.cost_us.map_or(step.cost_us, f64::abs);
-            self.step_of[index] = Some(self.push(step, Some(index)));
+        let Some(mut step) = step.filter(|step| self.follows_source(index, step)) else { return };
+        if let Some(cost_us) = node.cost_us {
+            step.set_cost(cost_us.abs());
         }
+        self.step_of[index] = Some(self.push(step, Some(index)));
     }
 
-    /// Fills in the step's `inputs` and `after`. Returns whether every input has a type.
-    fn connect(&self, node: &NodeRow, step: &mut Step) -> bool {
-        step.inputs.reserve_exact(node.inputs.len());
-        step.after.reserve_exact(node.after.len());
-        let mut complete = true;
+    fn edges(&self, index: usize, node: &NodeRow) -> Edges {
+        let mut edges = Edges {
+            inputs: Vec::with_capacity(node.inputs.len()),
+            outputs: self.symbols.outputs(index).collect(),
+            after: Vec::with_capacity(node.after.len()),
+            inputs_are_typed: true,
+        };
         for (mention, name) in symbols::mentions(node) {
             if let Mention::After(_) = mention {
-                step.after.extend(self.symbols.node(name).and_then(|node| self.step_of[node]));
+                edges.after.extend(self.symbols.node(name).and_then(|node| self.step_of[node]));
             } else {
                 let typed = self.symbols.tensor(name).filter(|&id| self.typed(id).is_some());
-                complete &= typed.is_some();
-                step.inputs.extend(typed);
+                edges.inputs_are_typed &= typed.is_some();
+                edges.inputs.extend(typed);
             }
         }
-        complete
+        edges
+    }
+
+    /// Reports a broken rule at its field of the row `at`.
+    fn obeys(&self, rule: Result<(), Fault>, at: At) -> Option<()> {
+        let Err(Fault { field, message }) = rule else { return Some(()) };
+        self.errors.refuse(|| Diagnostic::new(at.field(field), message))
+    }
+
+    fn follows_source(&self, index: usize, step: &Step) -> bool {
+        let Some(source) = self.source else { return true };
+        let has_batch = |&id: &TensorId| self.typed(id).is_some_and(|it| it.ty.has_dim(BATCH));
+        let Err(fault) = rules::follows_source(step, has_batch) else { return true };
+        self.errors.report(|| {
+            Diagnostic::new(at_node(index).field(fault.field), fault.message)
+                .also(at_node(source).field("name"), "this source sets it as it runs")
+                .help("add such an input; the source's labels will do")
+        });
+        false
     }
 
     fn typed(&self, id: TensorId) -> Option<&Tensor> {
@@ -185,14 +220,20 @@ impl Lowering<'_> {
         TensorId::new(self.tensors.len() - 1)
     }
 
-    fn add_scratch(&mut self, step: &mut Step, bytes: u64, at: At) -> Option<()> {
-        if bytes > 0 {
-            let name = self.tensor_names.make(&step.name, "scratch");
-            let scratch = Tensor::scratch(step.backend, name, bytes);
-            self.within_limits(&scratch.ty, at)?;
-            step.scratch = Some(self.add_tensor(scratch));
+    /// The scratch of the step `name`, if it has any. `None` after an error.
+    fn scratch(
+        &mut self,
+        name: &str,
+        backend: Backend,
+        bytes: u64,
+        at: At,
+    ) -> Option<Option<TensorId>> {
+        if bytes == 0 {
+            return Some(None);
         }
-        Some(())
+        let scratch = Tensor::scratch(backend, self.tensor_names.make(name, "scratch"), bytes);
+        self.within_limits(&scratch.ty, at)?;
+        Some(Some(self.add_tensor(scratch)))
     }
 
     fn outputs(&mut self) -> Vec<(String, TensorId)> {

@@ -4,7 +4,7 @@ use super::Lowering;
 use crate::{
     graph::symbols::check_name,
     limits,
-    program::{MAX_DIMS, rows::Axis},
+    program::{MAX_DIMS, rows::Axis, rules},
     tensor::{DType, Dim, TensorType},
     text::{At, Diagnostic},
 };
@@ -24,12 +24,8 @@ impl Lowering<'_> {
             if let Some(first) = self.dims.iter().position(|dim| dim.name() == Some(name)) {
                 errors
                     .report(|| Diagnostic::duplicate(here, "dimensions", name, at(first, "name")));
-            } else if name.starts_with("<=") {
-                errors
-                    .report(|| Diagnostic::new(here, "a dimension's name cannot start with `<=`"));
-            } else if !(1..=limits::TENSOR_BYTES).contains(&row.max) {
-                let title = format!("`max` must be from 1 to {}", limits::TENSOR_BYTES);
-                errors.report(|| Diagnostic::new(at(position, "max"), title));
+            } else {
+                self.obeys(rules::dimension(name, row.max), At::top("dims").item(position));
             }
             self.dims.push(Dim::Named { name: name.into(), max: row.max });
         }

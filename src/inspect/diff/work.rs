@@ -9,7 +9,7 @@ use crate::{
         words::{self, Name, Time},
     },
     ops::{Params, Value},
-    program::{Action, Place, Program, Step, StepId, TensorId},
+    program::{Place, Program, Step, StepId, TensorId, UserKernel},
 };
 
 pub(super) fn compare_step(
@@ -50,7 +50,7 @@ pub(super) fn compare_step(
         compare("cost", |_, step| Time(step.cost_us).to_string());
     }
 
-    let has_other_params = !same_params(&was.params, &is.params);
+    let has_other_params = !same_params(was.params(), is.params());
     let mut has_shown_params = false;
     if has_other_params {
         let (before, after) = (settings(old, was, is), settings(new, is, was));
@@ -64,7 +64,7 @@ pub(super) fn compare_step(
     if has_other_params && !has_shown_params && was.fused == is.fused {
         found.push("parameters that the compiler derives".to_owned());
     }
-    found.extend(kernel_change(&was.action, &is.action).map(str::to_owned));
+    found.extend(kernel_change(was.kernel(), is.kernel()).map(str::to_owned));
     found.into_iter().for_each(|change| changes.add("changed", &is.name, change));
 }
 
@@ -122,14 +122,14 @@ fn same(old: &Value, new: &Value) -> bool {
     }
 }
 
-fn kernel_change(old: &Action, new: &Action) -> Option<&'static str> {
+fn kernel_change(old: Option<&UserKernel>, new: Option<&UserKernel>) -> Option<&'static str> {
     Some(match (old, new) {
-        (Action::Kernel(old), Action::Kernel(new)) if old == new => return None,
-        (Action::Kernel(old), Action::Kernel(new)) if old.ptx != new.ptx => "its kernel's code",
-        (Action::Kernel(_), Action::Kernel(_)) => "its kernel's entry, launch or arguments",
-        (Action::Kernel(_), _) => "no longer has a kernel",
-        (_, Action::Kernel(_)) => "now has a kernel",
-        _ => return None,
+        (Some(old), Some(new)) if old == new => return None,
+        (Some(old), Some(new)) if old.ptx != new.ptx => "its kernel's code",
+        (Some(_), Some(_)) => "its kernel's entry, launch or arguments",
+        (Some(_), None) => "no longer has a kernel",
+        (None, Some(_)) => "now has a kernel",
+        (None, None) => return None,
     })
 }
 

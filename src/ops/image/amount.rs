@@ -2,10 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-#[cfg(feature = "runtime")]
-use crate::ops::random::philox::Draws;
 use crate::{
-    ops::{Args, OpError, Param, Value},
+    ops::{Args, OpError, Param, Value, philox::Draws},
     tensor::DType,
 };
 
@@ -69,7 +67,6 @@ impl Amount {
 }
 
 /// What a sample's amounts depend on.
-#[cfg(feature = "runtime")]
 #[derive(Clone, Copy)]
 pub(super) struct Sample<'a> {
     pub index: usize,
@@ -78,15 +75,22 @@ pub(super) struct Sample<'a> {
     pub inputs: &'a [&'a [u8]],
 }
 
-#[cfg(feature = "runtime")]
-impl Amount {
-    /// The value for one sample, from draw number `draw` if it is random.
-    pub fn of(self, sample: Sample, draws: Draws, draw: u64) -> f32 {
+/// One stage's random numbers for one sample.
+#[derive(Clone, Copy)]
+pub(super) struct Drawn<'a> {
+    pub sample: Sample<'a>,
+    pub draws: Draws,
+}
+
+impl Drawn<'_> {
+    /// The sample's value of the stage's amount number `which`, as `Drawn::value` in stage.cuh.
+    pub fn value(self, which: usize, amount: Amount) -> f32 {
+        let Self { sample, draws } = self;
         use bytemuck::pod_read_unaligned as read;
-        match self {
-            Self::Constant(value) => value,
-            Self::Between(low, high) => draws.uniform(draw, low, high),
-            Self::Tensor { input, dtype, per_sample } => {
+        match amount {
+            Amount::Constant(value) => value,
+            Amount::Between(low, high) => draws.uniform(1 + which as u64, low, high),
+            Amount::Tensor { input, dtype, per_sample } => {
                 let start = if per_sample { sample.index * dtype.size() } else { 0 };
                 let bytes = &sample.inputs[input][start..][..dtype.size()];
                 match dtype {

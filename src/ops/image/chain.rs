@@ -1,30 +1,35 @@
-//! A run of stages that one pass over memory can do, and its shape rule.
-//!
-//! The pass is: resample, crop and pad; change values; blur; change values; normalize. A flip can
-//! stand anywhere before the last, since it commutes with the changes of value.
+//! A run of stages that one pass over memory can do: its shape rule, its cost and its fusion.
 
 use super::{
-    geometric::fixed,
-    stage::{self, Effect, Filter, MAX_EXTENT, Normalize, Stage},
+    effect::{Kind, Normalize},
+    geometry::{Filter, MAX_EXTENT},
+    params,
+    stage::{STAGES, Stage, fits_one_pass},
 };
 use crate::{
-    ops::{Args, Builtin, Op, OpError, Value},
+    ops::{Args, Builtin, Op, OpError, Operands, Param, Params, Rewrite, SALT, Value},
     tensor::{DType, Dim, TensorType},
 };
 
-/// The parameter that lists stages.
-pub(crate) const STAGES: &str = "stages";
-pub(super) const MAX_STAGES: usize = 12;
 /// Device scratch for each sample. Plans store it, so it has room to spare.
 pub(super) const RECIPE_BYTES: u64 = 2048;
 
-pub(crate) const FUSED: Builtin = Builtin {
+pub(super) const FUSED: Builtin = Builtin {
     name: "fused_image",
     summary: "Does the work of several image operators in one pass",
-    arity: 1..=usize::MAX,
     signature: "pictures, the stages' tensors and keys, to what the last stage gives",
-    params: &[fixed(STAGES, "list of records", None, "Each operator's name and parameters.")],
+    params: &[Param::fixed(
+        STAGES,
+        "list of records",
+        None,
+        "Each operator's name and parameters.",
+    )],
     internal: true,
+    random_over: |args| {
+        let has_salt = |stage: &Value| matches!(stage, Value::Record(it) if it.contains_key(SALT));
+        let is_random = args.params.get(STAGES)?.as_list()?.iter().any(has_salt);
+        if is_random { params::samples(args) } else { None }
+    },
     build: |args| {
         let list = args.get(STAGES, "a list", |value| value.as_list().map(<[Value]>::to_vec))?;
         Ok(Box::new(Chain::new(Stage::parse_list(&list, args.inputs)?, args)?))
@@ -45,9 +50,12 @@ pub(crate) struct Chain {
 }
 
 impl Chain {
-    pub(super) fn single(op: &str, args: &Args) -> Result<Box<dyn Op>, OpError> {
+    pub(super) fn single(args: &Args) -> Result<Box<dyn Op>, OpError> {
         pictures(args)?;
-        Ok(Box::new(Self::new(vec![Stage::parse(op, args.params, args.inputs)?], args)?))
+        Ok(Box::new(Self::new(
+            vec![Stage::parse(args.name, args.params.clone(), args.inputs)?],
+            args,
+        )?))
     }
 
     fn new(stages: Vec<Stage>, args: &Args) -> Result<Self, OpError> {
@@ -57,9 +65,8 @@ impl Chain {
         }
         let (mut output, mut normalize) = (input.clone(), None);
         for stage in &stages {
-            reshape(&mut output.shape, &stage.effect);
-            if let Effect::Normalize(settings) = stage.effect {
-                check_normalize(&settings, &output)?;
+            stage.effect.reshape(&mut output)?;
+            if let Kind::Normalize(settings) = stage.kind {
                 normalize = Some(settings);
             }
         }
@@ -72,6 +79,11 @@ impl Chain {
             keys = Some(args.inputs.len() - 1);
         }
         Ok(Self { stages, inputs: args.inputs.len(), input, output, normalize, keys })
+    }
+
+    /// Each stage's operator and parameters.
+    pub(crate) fn stages(&self) -> impl ExactSizeIterator<Item = (&'static str, &Params)> {
+        self.stages.iter().map(|stage| (stage.operator.entry.name, &stage.params))
     }
 
     /// Whether each output pixel lies over one input pixel, if perhaps mirrored.
@@ -93,11 +105,11 @@ impl Chain {
 
     /// Measured with AVX2, for an output pixel.
     pub(super) fn host_ns_per_pixel(&self) -> f64 {
-        let extra = |stage: &Stage| match stage.effect {
-            _ if stage.filter().is_some() => 1.5,
-            Effect::Blur { radius, .. } => 0.4 * f64::from(radius + 1),
-            Effect::Color(_) | Effect::Grey { .. } | Effect::Solarize(_) => 0.4,
-            _ => 0.0,
+        let extra = |stage: &Stage| match stage.kind {
+            Kind::Resample(_) => 1.5,
+            Kind::Blur { radius } => 0.4 * f64::from(radius + 1),
+            Kind::Tone => 0.4,
+            Kind::Window { .. } | Kind::Flip | Kind::Normalize(_) => 0.0,
         };
         2.0 + self.stages.iter().map(extra).sum::<f64>()
     }
@@ -116,60 +128,6 @@ fn pictures<'a>(args: &'a Args) -> Result<&'a TensorType, OpError> {
             0,
             format!("expected pictures, U8[N, height, width, 1, 3 or 4], but found {ty}"),
         )),
-    }
-}
-
-pub(super) fn fits_one_pass(stages: &[Stage]) -> bool {
-    let may_follow = |earlier: &Stage, later: &Stage| match (&earlier.effect, &later.effect) {
-        (Effect::Normalize(_), _) | (Effect::Blur { .. }, Effect::Blur { .. }) => false,
-        (Effect::Flip(_), _) => true,
-        _ if later.filter().is_some() => false,
-        _ if later.fill().is_some() => earlier.filter().is_some() || earlier.fill() == later.fill(),
-        _ => true,
-    };
-    stages.len() <= MAX_STAGES
-        && (stages.iter().enumerate())
-            .all(|(index, later)| stages[..index].iter().all(|it| may_follow(it, later)))
-}
-
-/// Applies a stage to `[samples, height, width, channels]`.
-fn reshape(shape: &mut [Dim], effect: &Effect) {
-    let known = match shape[1..3] {
-        [Dim::Fixed(height), Dim::Fixed(width)] => Some([height, width]),
-        _ => None,
-    };
-    let size = match *effect {
-        Effect::Resize { size, .. }
-        | Effect::ResizedCrop { size, .. }
-        | Effect::Crop { size, .. } => size.map(|side| Dim::Fixed(side.into())),
-        Effect::ResizeShorter { side, longest, .. } => match known {
-            Some(size) => stage::with_shorter_side(size, side).map(Dim::Fixed),
-            None => [longest; 2].map(|side| Dim::PerSample(side.into())),
-        },
-        Effect::Pad { before, after, .. } => [0, 1].map(|axis| {
-            let side = shape[1 + axis].max() + u64::from(before[axis] + after[axis]);
-            let side = side.min(MAX_EXTENT);
-            if known.is_some() { Dim::Fixed(side) } else { Dim::PerSample(side) }
-        }),
-        Effect::Grey { one_channel: true } => return shape[3] = Dim::Fixed(1),
-        _ => return,
-    };
-    shape[1..3].clone_from_slice(&size);
-}
-
-fn check_normalize(settings: &Normalize, pictures: &TensorType) -> Result<(), OpError> {
-    if pictures.is_ragged() {
-        let message =
-            format!("these pictures, {pictures}, differ in size: resize or crop them first");
-        return Err(OpError::input(0, message));
-    }
-    let channels = pictures.shape[3].max();
-    match settings.channels {
-        Some(listed) if listed != channels => Err(OpError::input(
-            0,
-            format!("`mean` and `std` are for {listed} channels, but the pictures have {channels}"),
-        )),
-        _ => Ok(()),
     }
 }
 
@@ -196,20 +154,29 @@ impl Op for Chain {
     fn scratch_bytes(&self, on_device: bool) -> u64 {
         if on_device { self.input.shape[0].max() * RECIPE_BYTES } else { 0 }
     }
-}
 
-#[cfg(feature = "runtime")]
-impl crate::ops::Execute for Chain {
-    fn run(&self, call: &crate::ops::CpuCall) -> Result<(), crate::BoxError> {
-        super::cpu::run(self, call);
-        Ok(())
-    }
-
-    fn kernels(&self) -> Vec<crate::cuda::Kernel> {
-        super::device::kernels(self)
-    }
-
-    fn launch(&self, call: &mut crate::ops::DeviceCall) -> crate::Result<()> {
-        super::device::launch(self, call)
+    fn fuse(&self, producer: &dyn Op, operands: Operands) -> Option<Rewrite> {
+        let producer = producer.downcast::<Self>()?;
+        if !fits_one_pass(producer.stages.iter().chain(&self.stages)) {
+            return None;
+        }
+        let (mut inputs, mut records, mut keys) = (vec![operands.producers[0]], Vec::new(), None);
+        for (chain, operands) in [(producer, operands.producers), (self, operands.own)] {
+            for stage in &chain.stages {
+                records.push(stage.record(|position| {
+                    inputs.push(operands[position]);
+                    Value::input(inputs.len() - 1)
+                }));
+            }
+            // A step has one tensor of keys.
+            if let Some(position) = chain.keys
+                && *keys.get_or_insert(operands[position]) != operands[position]
+            {
+                return None;
+            }
+        }
+        inputs.extend(keys);
+        let params = [(STAGES.to_owned(), Value::List(records))].into();
+        Some(Rewrite { builtin: &FUSED, params, inputs })
     }
 }

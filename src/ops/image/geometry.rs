@@ -1,19 +1,28 @@
 //! Where each output pixel comes from. `device/geometry.cuh` follows this line by line.
-//!
-//! The decoder and the kernels must draw the same windows, so drawing uses only operations that
-//! IEEE 754 defines to the bit, and never a product that a compiler could fuse with a sum.
 
-use super::{
-    amount::Sample,
-    stage::{self, Effect, Filter, MAX_EXTENT, Placement, Stage},
-};
-use crate::{
-    ops::random::philox::{self, Draws},
-    tensor::ragged::View,
-};
+use crate::tensor::{Dim, TensorType, ragged::View};
 
-/// Tries at a window that fits, as in torchvision.
-const ATTEMPTS: u64 = 10;
+/// Sides and positions that follow from others stop here.
+pub(super) const MAX_EXTENT: u64 = 1 << 30;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Filter {
+    Nearest,
+    Bilinear,
+    Cubic,
+}
+
+/// The height and width of pictures, if they are known before the plan runs.
+pub(super) fn fixed_size(pictures: &TensorType) -> Option<[u64; 2]> {
+    match pictures.shape[1..3] {
+        [Dim::Fixed(height), Dim::Fixed(width)] => Some([height, width]),
+        _ => None,
+    }
+}
+
+pub(super) fn set_size(pictures: &mut TensorType, size: [u32; 2]) {
+    pictures.shape[1..3].clone_from_slice(&size.map(|side| Dim::Fixed(side.into())));
+}
 
 /// One axis of an output, as a map into its source. Pixel `i` spans `i` to `i + 1`.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +43,7 @@ impl Axis {
         Self { size, start: 0.0, scale: 1.0, shown: [0, size], clip: [0.0, size as f64] }
     }
 
-    fn crop(&mut self, offset: i64, size: i64) {
+    pub fn crop(&mut self, offset: i64, size: i64) {
         self.start += self.scale * offset as f64;
         self.shown = self.shown.map(|edge| (edge - offset).clamp(0, size));
         self.size = size;
@@ -45,6 +54,13 @@ impl Axis {
         self.scale *= old as f64 / size.max(1) as f64;
         self.shown = self.shown.map(|edge| (edge * size + old / 2) / old);
         self.size = size;
+    }
+
+    /// Scales a window to `size`. The filter reads nothing outside the window.
+    pub fn resize_window(&mut self, offset: i64, length: i64, size: i64) {
+        self.crop(offset, length);
+        self.clip = self.span();
+        self.resize(size);
     }
 
     pub fn flip(&mut self) {
@@ -82,102 +98,6 @@ impl Filter {
     }
 }
 
-impl Stage {
-    /// The stage's random numbers, unless it passes this sample over.
-    pub(super) fn applies_to(&self, sample: Sample) -> Option<Draws> {
-        let draws = Draws { key: sample.key, salt: self.salt.unwrap_or(0) };
-        draws.chance(0, self.probability.of(sample, draws, 5)).then_some(draws)
-    }
-}
-
-/// The map from the result of `stages` into a picture of `size`.
-pub(super) fn trace(stages: &[Stage], size: [u32; 2], sample: Sample) -> [Axis; 2] {
-    let mut axes = size.map(Axis::whole);
-    for stage in stages.iter().filter(|stage| stage.reshapes() || stage.is_flip()) {
-        let Some(draws) = stage.applies_to(sample) else { continue };
-        let now = axes.map(|axis| axis.size);
-        let window = match stage.effect {
-            Effect::ResizedCrop { area, log_ratio, .. } => draw_window(now, area, log_ratio, draws),
-            _ => now.map(|side| [0, side]),
-        };
-        for (index, axis) in axes.iter_mut().enumerate() {
-            match stage.effect {
-                Effect::Resize { size, .. } | Effect::ResizedCrop { size, .. } => {
-                    axis.crop(window[index][0], window[index][1]);
-                    axis.clip = axis.span();
-                    axis.resize(size[index].into());
-                }
-                Effect::ResizeShorter { side, .. } => {
-                    axis.resize(
-                        stage::with_shorter_side(now.map(|n| n as u64), side)[index] as i64,
-                    );
-                }
-                Effect::Crop { size, place, .. } => {
-                    let (size, draw) = (i64::from(size[index]), 1 + index as u64);
-                    let spare = axis.size - size;
-                    let offset = match place {
-                        Placement::Center if spare < 0 => spare / 2,
-                        // Halves go to the even side, as in torchvision.
-                        Placement::Center => (spare + spare / 2 % 2) / 2,
-                        Placement::Random => {
-                            i64::from(draws.below(draw, spare.unsigned_abs() as u32 + 1))
-                                + spare.min(0)
-                        }
-                        Placement::At(at) => {
-                            (at[index].of(sample, draws, draw).floor() as i32).into()
-                        }
-                    };
-                    axis.crop(offset, size);
-                }
-                Effect::Pad { before, after, .. } => {
-                    let size = axis.size + i64::from(before[index] + after[index]);
-                    axis.crop(-i64::from(before[index]), size.min(MAX_EXTENT as i64));
-                }
-                Effect::Flip(flipped) if flipped[index] => axis.flip(),
-                _ => {}
-            }
-            if stage.filter() == Some(Filter::Nearest) {
-                // A centre on a border goes to the pixel that comes later in the stage's input.
-                axis.start += 1e-7f64.copysign(axis.scale);
-            }
-        }
-    }
-    axes
-}
-
-/// `[offset, length]` on each axis.
-fn draw_window(size: [i64; 2], area: [f32; 2], log_ratio: [f32; 2], draws: Draws) -> [[i64; 2]; 2] {
-    let between = |bits, [low, high]: [f32; 2]| philox::unit(bits).mul_add(high - low, low);
-    let [height, width] = size.map(|side| side as f32);
-    for attempt in 0..ATTEMPTS {
-        let bits = draws.block(2 + attempt);
-        let side = (height * width * between(bits[0], area)).sqrt();
-        let stretch = half_exp(between(bits[1], log_ratio));
-        let lengths = [side / stretch, side * stretch].map(|it| it.round_ties_even() as i64);
-        if (0..2).all(|axis| (1..=size[axis]).contains(&lengths[axis])) {
-            let places = |axis: usize| size[axis] - lengths[axis] + 1;
-            return [0, 1]
-                .map(|axis| [(i64::from(bits[2 + axis]) * places(axis)) >> 32, lengths[axis]]);
-        }
-    }
-    // The largest central window of a ratio in range.
-    let [narrowest, widest] = log_ratio.map(|it| half_exp(it * 2.0));
-    let lengths = [width / narrowest, height * widest];
-    [0, 1].map(|axis| {
-        let length = (lengths[axis].round_ties_even() as i64).max(1).min(size[axis]);
-        [(size[axis] - length) / 2, length]
-    })
-}
-
-/// e to the power `x / 2`, with the same bits on every machine.
-fn half_exp(x: f32) -> f32 {
-    let small = x / 64.0;
-    let series = [1.0 / 6.0, 0.5, 1.0, 1.0]
-        .into_iter()
-        .fold(1.0 / 24.0, |sum: f32, term| sum.mul_add(small, term));
-    (0..5).fold(series, |power, _| power * power)
-}
-
 /// The view that shows all of `axes` in the most detail, or else the first.
 pub(super) fn best_view<'a>(views: &'a [View], axes: &[Axis; 2]) -> Option<&'a View> {
     let covers = |view: &&View| {
@@ -200,48 +120,4 @@ pub(super) fn fit(size: [i64; 2], bound: [u32; 2]) -> [i64; 2] {
     }
     let tight = usize::from(size[0] * bound[1] < size[1] * bound[0]);
     [0, 1].map(|axis| (size[axis] * bound[tight] / size[tight].max(1)).max(1).min(bound[axis]))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_portable_exponential_is_close() {
-        for x in [-13.8f32, -1.0, -0.29, 0.0, 0.29, 2.0, 13.8] {
-            assert!((half_exp(x) / (x / 2.0).exp() - 1.0).abs() < 3e-4, "{x}");
-        }
-    }
-
-    #[test]
-    fn windows_keep_to_their_ranges_and_spread_over_them() {
-        let log_ratio = [0.75f32.ln(), -(0.75f32.ln())];
-        let (mut shares, mut ratios, mut centres) = (Vec::new(), Vec::new(), 0.0);
-        for key in 0..4000 {
-            let [[top, height], [left, width]] =
-                draw_window([1000, 1000], [0.1, 0.5], log_ratio, Draws { key, salt: 1 });
-            assert!(top >= 0 && left >= 0 && top + height <= 1000 && left + width <= 1000);
-            shares.push((height * width) as f64 / 1e6);
-            ratios.push(width as f64 / height as f64);
-            centres += (2 * (top + left) + height + width) as f64 / 4.0 / 4000.0;
-        }
-        for (values, expected) in
-            [(&mut shares, [0.1, 0.3, 0.5]), (&mut ratios, [0.75, 1.0, 1.333])]
-        {
-            values.sort_by(f64::total_cmp);
-            for (found, expected) in
-                [values[0], values[2000], values[3999]].into_iter().zip(expected)
-            {
-                assert!((found - expected).abs() < 0.012, "{found} for {expected}");
-            }
-        }
-        assert!((centres - 500.0).abs() < 6.0);
-    }
-
-    #[test]
-    fn a_window_that_never_fits_is_central() {
-        let window =
-            draw_window([10, 1000], [0.9, 1.0], [0.0, 2f32.ln()], Draws { key: 0, salt: 0 });
-        assert_eq!(window, [[0, 10], [490, 20]]);
-    }
 }

@@ -1,8 +1,9 @@
 //! The picture source and the image operators.
 //!
-//! Each image operator is a [`Stage`]. A step runs a [`Chain`] of them in one pass over memory: one
-//! stage, or several after fusion. At run time a chain and a sample's key give a `Recipe`, which
-//! `cpu` or `device` follows. Pairs are `[vertical, horizontal]` throughout.
+//! Each file in `operators` gives an operator's parameters and its `Effect`. With a node's chance
+//! and salt, that is a `Stage`. A step runs a [`Chain`] of stages in one pass over memory: one, or
+//! several after fusion. At run time a chain and a sample's key give a `Recipe`, which `cpu` or
+//! `device` follows. Pairs are `[vertical, horizontal]` throughout.
 
 mod amount;
 mod chain;
@@ -10,32 +11,26 @@ mod chain;
 mod cpu;
 #[cfg(feature = "runtime")]
 mod device;
-mod geometric;
+mod effect;
 #[cfg(feature = "runtime")]
+mod execute;
 mod geometry;
-mod photometric;
-#[cfg(feature = "runtime")]
+mod operators;
+mod params;
+mod read;
 mod recipe;
-pub(crate) mod source;
+mod region;
+mod rows;
 mod stage;
 
-pub(crate) use chain::{Chain, FUSED, STAGES};
-pub(crate) use stage::{OP, Stage, is_stage};
+pub(crate) use chain::Chain;
+pub(crate) use read::{MAX_REGIONS, Reader};
+pub(crate) use region::{Reading, Region, Route};
 
-pub(super) const BUILTINS: &[&super::Builtin] = &[
-    &source::READ,
-    &geometric::RESIZE,
-    &geometric::RANDOM_RESIZED_CROP,
-    &geometric::CENTER_CROP,
-    &geometric::RANDOM_CROP,
-    &geometric::CROP,
-    &geometric::PAD,
-    &geometric::FLIP,
-    &photometric::COLOR_JITTER,
-    &photometric::GREYSCALE,
-    &photometric::SOLARIZE,
-    &photometric::GAUSSIAN_BLUR,
-    &photometric::NORMALIZE,
-    &source::READ_REGIONS,
-    &FUSED,
-];
+use super::Builtin;
+
+pub(super) fn builtins() -> impl Iterator<Item = Builtin> {
+    let chains =
+        operators::ALL.iter().map(|it| Builtin { build: Chain::single, ..it.entry.clone() });
+    [read::READ].into_iter().chain(chains).chain([read::READ_REGIONS, chain::FUSED])
+}

@@ -5,6 +5,8 @@ mod binary;
 pub(super) mod block;
 mod cast;
 mod concat;
+pub(super) mod lane;
+pub(super) mod math;
 mod reduce;
 mod transpose;
 mod unary;
@@ -12,33 +14,18 @@ mod unary;
 use super::{Args, Builtin, OpError, Value};
 use crate::tensor::{DType, TensorType};
 
-pub(super) const BUILTINS: &[&Builtin] = &[
-    &binary::ADD,
-    &binary::SUB,
-    &binary::MUL,
-    &binary::DIV,
-    &binary::MINIMUM,
-    &binary::MAXIMUM,
-    &unary::NEG,
-    &unary::ABS,
-    &unary::RELU,
-    &unary::CLAMP,
-    &unary::FLOOR,
-    &unary::CEIL,
-    &unary::ROUND,
-    &unary::SQRT,
-    &unary::EXP,
-    &unary::LOG,
-    &unary::TANH,
-    &unary::SIGMOID,
-    &cast::CAST,
-    &reduce::SUM,
-    &reduce::MEAN,
-    &reduce::MIN,
-    &reduce::MAX,
-    &concat::CONCAT,
-    &transpose::TRANSPOSE,
-];
+pub(super) fn builtins() -> impl Iterator<Item = Builtin> {
+    let others = [
+        cast::CAST,
+        reduce::SUM,
+        reduce::MEAN,
+        reduce::MIN,
+        reduce::MAX,
+        concat::CONCAT,
+        transpose::TRANSPOSE,
+    ];
+    binary::builtins().chain(unary::builtins()).chain(others)
+}
 
 /// An input whose samples all have one size.
 fn dense<'a>(args: &'a Args, position: usize) -> Result<&'a TensorType, OpError> {

@@ -1,7 +1,8 @@
 //! Keys for samples that come from no source.
 
+use super::SAMPLE_KEYS;
 use crate::{
-    ops::{Builtin, Op, Param, SAMPLE_KEYS, numeric::Cost},
+    ops::{Builtin, Op, Param, numeric::Cost},
     tensor::{DType, TensorType},
 };
 

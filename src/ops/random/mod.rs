@@ -1,7 +1,6 @@
-//! Random operators, and the generator that all random nodes share.
+//! Operators that draw random tensors.
 
 mod keys;
-pub(crate) mod philox;
 #[cfg(feature = "runtime")]
 mod run;
 
@@ -14,7 +13,11 @@ use crate::{
     tensor::{DType, Dim, TensorType},
 };
 
-pub(super) const BUILTINS: &[&Builtin] = &[&UNIFORM, &NORMAL, &COIN_FLIP, &keys::KEYS];
+pub(super) const BUILTINS: [Builtin; 4] = [UNIFORM, NORMAL, COIN_FLIP, keys::KEYS];
+
+/// The internal host operator that makes keys for samples that come from no source. It has no
+/// input, and one parameter, `samples`: a number or a dimension's name.
+pub(crate) const SAMPLE_KEYS: &str = "sample_keys";
 
 const fn param(
     name: &'static str,
@@ -22,7 +25,7 @@ const fn param(
     default: &'static str,
     doc: &'static str,
 ) -> Param {
-    Param { name, form, default: Some(default), takes_tensor: false, doc }
+    Param::fixed(name, form, Some(default), doc)
 }
 
 const SHAPE: Param = param(

@@ -1,6 +1,6 @@
 // Random tensors. A thread turns one block of four draws into four elements of one sample.
 #include "../numeric/block/block.cuh"
-#include "philox.cuh"
+#include "../philox.cuh"
 
 enum Distribution { UNIFORM, INTEGERS, NORMAL, COIN };
 

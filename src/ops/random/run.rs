@@ -3,16 +3,18 @@
 use bytemuck::{Pod, Zeroable};
 use multiversion::multiversion;
 
-use super::{
-    Distribution, Random,
-    philox::{Draws, unit},
-};
+use super::{Distribution, Random};
+use crate::ops::philox::{Draws, unit};
 use crate::{
     BoxError, Result,
     cuda::{Kernel, generated_ptx},
     ops::{
         CpuCall, DeviceCall, Execute,
-        numeric::block::{self, BLOCK, Room, map, math},
+        numeric::{
+            block::{self, BLOCK, Room},
+            lane::map,
+            math,
+        },
     },
 };
 

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     plan::model::WAIT_US,
-    program::{Action, Program, StepId, StreamId},
+    program::{CopyKind, Program, StepId, StreamId},
 };
 
 /// The share of the fastest draft's time that may go to saving waits and streams.
@@ -98,15 +98,14 @@ pub(super) fn choose(program: &Program, dag: &Dag, cap: usize) -> Choice {
 /// Gives uploads a stream of their own, and downloads another, where that pays. One iteration's
 /// time cannot show it: the gain is that copies overlap the kernels of other iterations.
 fn copy_streams(program: &Program, dag: &Dag, cap: usize, useful: usize) -> Streams {
-    let cost = |wanted: &dyn Fn(&Action) -> bool| -> f64 {
-        let steps =
-            dag.steps().filter(|&step| dag.on_device[step] && wanted(&program[step].action));
+    let cost = |wanted: &dyn Fn(Option<CopyKind>) -> bool| -> f64 {
+        let steps = dag.steps().filter(|&step| dag.on_device[step] && wanted(program[step].copy()));
         steps.map(|step| dag.cost[step]).sum()
     };
-    let kernels = cost(&|action| !matches!(action, Action::Upload | Action::Download));
+    let kernels = cost(&|copy| !matches!(copy, Some(CopyKind::Upload | CopyKind::Download)));
     let mut reserved = Streams::filled(None, dag.len());
-    for direction in [Action::Upload, Action::Download] {
-        let hidden = cost(&|action| *action == direction).min(kernels);
+    for direction in [CopyKind::Upload, CopyKind::Download] {
+        let hidden = cost(&|copy| copy == Some(direction)).min(kernels);
         let taken = stream_count(&reserved);
         let left = cap - taken - 1;
         if left == 0 {
@@ -115,7 +114,7 @@ fn copy_streams(program: &Program, dag: &Dag, cap: usize, useful: usize) -> Stre
         let busy = |streams: usize| kernels / streams.min(useful) as f64;
         let lost = busy(left) - busy(left + 1);
         if hidden >= WORTH_HIDING_US.max(TOLERANCE * busy(left)).max(lost) {
-            for step in dag.steps().filter(|&step| program[step].action == direction) {
+            for step in dag.steps().filter(|&step| program[step].copy() == Some(direction)) {
                 reserved[step] = Some(StreamId::new(taken));
             }
         }

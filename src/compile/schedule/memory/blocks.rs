@@ -3,7 +3,7 @@
 use super::Order;
 use crate::{
     compile::schedule::{dag::Lists, sweep::sweep},
-    program::{ALIGNMENT, Action, Memory, Place, Program, Step, StepId, TensorId},
+    program::{ALIGNMENT, Memory, Place, Program, Step, StepId, TensorId},
 };
 
 pub(super) struct Block {
@@ -79,7 +79,7 @@ fn overwritten_inputs(
     order: Order,
 ) -> Vec<Option<TensorId>> {
     let mut overwritten = vec![None; program.steps.len()];
-    if program.steps.iter().all(|step| step.action != Action::Builtin) {
+    if program.steps.iter().all(|step| step.builtin().is_none()) {
         return overwritten;
     }
     sweep(order.dag, order.streams, |now| {
@@ -101,9 +101,5 @@ fn can_overwrite(program: &Program, step: &Step, input: TensorId) -> bool {
             && bytes == arena_bytes(program, input)
             && program[output].memory == program[input].memory
     };
-    step.action == Action::Builtin
-        && step.outputs.first().is_some_and(alike)
-        && program.builtin(step).is_ok_and(|op| {
-            step.inputs.iter().enumerate().all(|(i, &id)| id != input || op.works_in_place(i))
-        })
+    step.outputs.first().is_some_and(alike) && step.may_overwrite(input)
 }

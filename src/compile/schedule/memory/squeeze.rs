@@ -19,11 +19,8 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Result,
-    compile::schedule::{
-        dag::{Dag, PerStep, Streams},
-        order::{inverse, reorder},
-    },
-    program::{Memory, Place, Program, StepId, TensorId},
+    compile::schedule::dag::{Dag, PerStep, Streams},
+    program::{Memory, Place, Program, StepId, TensorId, inverse},
 };
 
 /// Layouts tried while searching for the window.
@@ -41,10 +38,10 @@ pub(in crate::compile::schedule) fn squeeze(
     let dag = Dag::of(program);
     let orders = [dag.steps().collect(), dag.depth_first(roots), frugal_order(program, &dag)];
     let serial = orders.into_iter().map(|order| {
-        reorder(program, &order);
+        program.reorder(&order);
         let dag = Dag::of(program);
         let layout = Layout::new(program, Order { dag: &dag, streams: &no_streams, window: 0 });
-        reorder(program, &inverse(&order));
+        program.reorder(&inverse(&order));
         (order, dag, layout)
     });
     let Some((order, dag, mut layout)) = serial.min_by_key(|(_, _, layout)| total(layout.arenas))
@@ -55,7 +52,7 @@ pub(in crate::compile::schedule) fn squeeze(
         return Err(too_small(limit, total(layout.arenas).min(found)));
     }
 
-    reorder(program, &order);
+    program.reorder(&order);
     let with_window = |window| Order { dag: &dag, streams: &no_streams, window };
     let (mut fits, mut fails) = (0, dag.len());
     for _ in 0..PROBES {

@@ -1,6 +1,6 @@
 //! A separable blur over a ring of the latest rows.
 
-use super::rows::{self, Row};
+use crate::ops::image::rows::{self, Row};
 
 /// Mirrors a position into `0..size`, without repeating the edge.
 fn reflect(position: isize, size: usize) -> usize {
@@ -52,7 +52,7 @@ impl<'a> Blur<'a> {
             self.terms.push((reflect(position, self.height) % self.down.len() * length, weight));
         }
         rows::blend(&mut row.values, &self.ring, &self.terms);
-        rows::scale(&mut row.values, 1.0, 0.0);
+        rows::map_in_place(&mut row.values, rows::level);
     }
 
     fn blur_across(&mut self, row: &Row, place: usize) {

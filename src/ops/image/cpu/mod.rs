@@ -1,13 +1,18 @@
 //! Runs a chain on the host: a row at a time, in floats, within the first-level cache.
 
 mod blur;
+mod prepare;
 mod resample;
-mod rows;
 mod store;
 
 use std::ops::Range;
 
-use super::{Chain, amount::Sample, recipe::Recipe};
+use super::{
+    amount::Sample,
+    chain::{Chain, FUSED},
+    recipe::Recipe,
+    rows::Row,
+};
 use crate::{
     ops::CpuCall,
     pool::Work,
@@ -18,7 +23,6 @@ use crate::{
 };
 use blur::Blur;
 use resample::Resampler;
-use rows::Row;
 pub(super) use store::Store;
 
 /// Rows in a task, when there are too few pictures to go round.
@@ -43,14 +47,14 @@ pub(super) fn render(from: Pixels, recipe: &Recipe, rows: Range<usize>, store: &
     let mut row = Row::new(width, from.channels);
     let mut make = |index: usize, row: &mut Row| {
         resampler.row(index, row);
-        recipe.before_blur.iter().for_each(|tone| row.apply(tone));
+        recipe.before_blur.iter().for_each(|tone| tone(row));
     };
     for index in rows {
         match &mut blur {
             Some(blur) => blur.row(index, &mut row, &mut make),
             None => make(index, &mut row),
         }
-        recipe.after_blur.iter().for_each(|tone| row.apply(tone));
+        recipe.after_blur.iter().for_each(|tone| tone(&mut row));
         store.push(&row);
     }
 }
@@ -116,7 +120,7 @@ pub(super) fn run(chain: &Chain, call: &CpuCall) {
         pixels += height * width;
     }
     let ns_per_element = chain.host_ns_per_pixel() as f32;
-    let work = Work { op: super::FUSED.name, dtype, elements: pixels, ns_per_element };
+    let work = Work { op: FUSED.name, dtype, elements: pixels, ns_per_element };
     call.pool.for_chunks(work, &mut tasks, 1, |_, tasks| {
         for (from, recipe, rows, store) in tasks {
             render(*from, recipe, rows.clone(), store);

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use multiversion::multiversion;
 
-use super::{
-    Pixels,
-    rows::{self, Row, level},
+use super::Pixels;
+use crate::ops::image::rows::{self, Row, level};
+use crate::ops::image::{
+    geometry::{Axis, Filter},
+    recipe::Recipe,
 };
-use crate::ops::image::{geometry::Axis, recipe::Recipe, stage::Filter};
 
 /// Filters up to this long run in unrolled loops.
 const UNROLLED_TAPS: usize = 8;

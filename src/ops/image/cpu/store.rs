@@ -3,8 +3,8 @@
 use half::{bf16, f16, slice::HalfFloatSliceExt};
 use multiversion::multiversion;
 
-use super::rows::{ROUNDER, Row, prefetch};
-use crate::{ops::image::stage::Normalize, tensor::DType};
+use crate::ops::image::rows::{ROUNDER, Row, prefetch};
+use crate::{ops::image::effect::Normalize, tensor::DType};
 
 /// The rows of one output picture that are still to be written.
 pub(in crate::ops::image) struct Store<'a> {

@@ -8,8 +8,10 @@ use crate::{
         image::{
             Chain,
             amount::Amount,
-            chain::MAX_STAGES,
-            stage::{Effect, Filter, Placement, Stage},
+            effect::KernelArguments,
+            geometry::Filter,
+            operators,
+            stage::{MAX_STAGES, Stage},
         },
     },
     tensor::DType,
@@ -29,7 +31,7 @@ struct AmountArgs {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct StageArgs {
-    kind: u32,
+    kernel: u32,
     is_nearest: u32,
     salt: u64,
     numbers: [u32; 4],
@@ -120,36 +122,15 @@ fn encode_amount(amount: Amount, inputs: &[Buffer]) -> AmountArgs {
 }
 
 pub(super) fn encode_stage(stage: &Stage, inputs: &[Buffer]) -> StageArgs {
-    let range = |[low, high]: [f32; 2]| Amount::Between(low, high);
-    let (kind, numbers, amounts): (_, &[u32], &[Amount]) = match stage.effect {
-        Effect::Resize { ref size, .. } => (0, size, &[]),
-        Effect::ResizeShorter { side, .. } => (1, &[side], &[]),
-        Effect::ResizedCrop { ref size, area, log_ratio, .. } => {
-            (2, size, &[range(area), range(log_ratio)])
-        }
-        Effect::Crop { ref size, place: Placement::Center, .. } => (3, size, &[]),
-        Effect::Crop { ref size, place: Placement::Random, .. } => (4, size, &[]),
-        Effect::Crop { ref size, place: Placement::At(ref at), .. } => (5, size, at),
-        Effect::Pad { before, after, .. } => (6, &[before[0], before[1], after[0], after[1]], &[]),
-        Effect::Flip(axes) => (7, &axes.map(u32::from), &[]),
-        Effect::Color(ref amounts) => (8, &[], amounts),
-        Effect::Grey { .. } => (8, &[], &[1.0, 1.0, 0.0, 0.0].map(Amount::Constant)),
-        Effect::Solarize(threshold) => (9, &[], &[threshold]),
-        Effect::Blur { sigma, radius } => (10, &[radius], &[sigma]),
-        Effect::Normalize(_) => (11, &[], &[]),
-    };
-    let mut args = StageArgs {
-        kind,
+    let KernelArguments { numbers, amounts } = stage.effect.kernel_arguments();
+    StageArgs {
+        kernel: operators::kernel_number(stage.operator.kernel),
         is_nearest: (stage.filter() == Some(Filter::Nearest)).into(),
         salt: stage.salt.unwrap_or(0),
+        numbers,
         probability: encode_amount(stage.probability, inputs),
-        ..StageArgs::zeroed()
-    };
-    args.numbers[..numbers.len()].copy_from_slice(numbers);
-    for (slot, &amount) in args.amounts.iter_mut().zip(amounts) {
-        *slot = encode_amount(amount, inputs);
+        amounts: amounts.map(|amount| encode_amount(amount, inputs)),
     }
-    args
 }
 
 pub(super) fn encode_format(chain: &Chain) -> Format {

@@ -1,11 +1,9 @@
-// Where each output pixel comes from. It follows geometry.rs, and draws the same windows.
+// Where each output pixel comes from. It follows geometry.rs.
 #pragma once
 
-#include "../../random/philox.cuh"
 #include "recipe.cuh"
 
 constexpr i64 MAX_EXTENT = 1 << 30;
-constexpr int ATTEMPTS = 10;
 
 DEVICE i64 clamp(i64 value, i64 low, i64 high) {
     return value < low ? low : value > high ? high : value;
@@ -49,6 +47,14 @@ DEVICE Span span(const Axis& axis) {
     return {fmin(from, to), fmax(from, to)};
 }
 
+DEVICE void resize_window(Axis& axis, i64 offset, i64 length, i64 size) {
+    crop(axis, offset, length);
+    Span clip = span(axis);
+    axis.clip[0] = clip.low;
+    axis.clip[1] = clip.high;
+    resize(axis, size);
+}
+
 DEVICE Span span(const View& view, int index) {
     return {view.origin[index], view.origin[index] + view.step[index] * f64(view.size[index])};
 }
@@ -60,41 +66,6 @@ DEVICE void move_within(Axis& axis, const View& view, int index) {
     axis.clip[0] = first;
     axis.start = (axis.start - origin) / step;
     axis.scale /= step;
-}
-
-DEVICE f32 half_exp(f32 x) {
-    f32 small = x / 64.0f;
-    f32 power = fmaf(fmaf(1.0f / 24.0f, small, 1.0f / 6.0f), small, 0.5f);
-    power = fmaf(fmaf(power, small, 1.0f), small, 1.0f);
-    for (int square = 0; square < 5; square++) power *= power;
-    return power;
-}
-
-struct Interval {
-    f32 low, high;
-
-    DEVICE f32 at(u32 bits) const { return fmaf(unit_of(bits), high - low, low); }
-};
-
-struct Window {
-    i64 offset[2], length[2];
-};
-
-DEVICE Window draw_window(i64 rows, i64 columns, Interval area, Interval log_ratio, Draws draws) {
-    f32 height = f32(rows), width = f32(columns);
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        DrawBlock bits = draws.block(2 + attempt);
-        f32 side = sqrtf(height * width * area.at(bits.word[0]));
-        f32 stretch = half_exp(log_ratio.at(bits.word[1]));
-        i64 high = i64(rintf(side / stretch)), wide = i64(rintf(side * stretch));
-        if (high >= 1 && high <= rows && wide >= 1 && wide <= columns) {
-            i64 top = i64(bits.word[2]) * (rows - high + 1) >> 32;
-            return {{top, i64(bits.word[3]) * (columns - wide + 1) >> 32}, {high, wide}};
-        }
-    }
-    i64 high = min(max(i64(rintf(width / half_exp(log_ratio.low * 2.0f))), 1ll), rows);
-    i64 wide = min(max(i64(rintf(height * half_exp(log_ratio.high * 2.0f))), 1ll), columns);
-    return {{(rows - high) / 2, (columns - wide) / 2}, {high, wide}};
 }
 
 // How coarse a view is for these axes; infinite if it does not show all of them.

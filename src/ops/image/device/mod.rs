@@ -6,10 +6,7 @@ mod arguments;
 
 use bytemuck::Zeroable;
 
-use super::{
-    Chain,
-    stage::{Effect, Filter},
-};
+use super::{Chain, effect::Kind, geometry::Filter};
 use crate::{
     Error, ErrorKind, Result,
     cuda::{Kernel, Launch, generated_ptx},
@@ -56,9 +53,9 @@ fn keys(chain: &Chain, call: &DeviceCall) -> u64 {
 }
 
 fn may_be_direct(chain: &Chain) -> bool {
-    let mut effects = chain.stages.iter().map(|stage| &stage.effect).peekable();
-    effects.next_if(|effect| matches!(effect, Effect::Flip(_)));
-    !chain.input.is_ragged() && effects.all(|effect| matches!(effect, Effect::Normalize(_)))
+    let mut kinds = chain.stages.iter().map(|stage| stage.kind).peekable();
+    kinds.next_if(|kind| matches!(kind, Kind::Flip));
+    !chain.input.is_ragged() && kinds.all(|kind| matches!(kind, Kind::Normalize(_)))
 }
 
 /// The launch of the direct kernel, if it can do this call.

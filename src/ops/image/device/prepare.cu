@@ -1,78 +1,15 @@
-// Works out each sample's recipe, one thread a sample. It follows recipe.rs.
+// Works out each sample's recipe, one thread a sample. It follows cpu/prepare.rs.
 
-#include "geometry.cuh"
-#include "stage.cuh"
+#include "../../../generated/image_stages.cuh"
 
-namespace {
-
-enum Kind : u32 {
-    RESIZE,
-    RESIZE_SHORTER,
-    RESIZED_CROP,
-    CENTER_CROP,
-    RANDOM_CROP,
-    CROP_AT,
-    PAD,
-    FLIP,
-    COLOR,
-    SOLARIZE,
-    BLUR,
-};
-
-DEVICE void trace(Axis (&axes)[2], const StageArgs& stage, u32 sample, Draws draws) {
-    i64 rows = axes[0].size, columns = axes[1].size;
-    Window window = {{0, 0}, {rows, columns}};
-    if (stage.kind == RESIZED_CROP) {
-        Interval area = {stage.amounts[0].low, stage.amounts[0].high};
-        window = draw_window(rows, columns, area, {stage.amounts[1].low, stage.amounts[1].high}, draws);
-    }
+DEVICE void add_stage(Draft& draft, Drawn drawn) {
+#define CASE(NUMBER, STAGE) \
+    case NUMBER: STAGE::prepare(draft, drawn); break;
+    switch (drawn.args.kernel) { IMAGE_STAGES(CASE) }
+    if (drawn.args.is_nearest) {
 #pragma unroll
-    for (int index = 0; index < 2; index++) {
-        Axis& axis = axes[index];
-        i64 size = stage.numbers[index], spare = axis.size - size;
-        if (stage.kind == RESIZE || stage.kind == RESIZED_CROP) {
-            crop(axis, window.offset[index], window.length[index]);
-            Span clip = span(axis);
-            axis.clip[0] = clip.low;
-            axis.clip[1] = clip.high;
-            resize(axis, size);
-        } else if (stage.kind == RESIZE_SHORTER) {
-            i64 shorter = max(min(rows, columns), 1ll);
-            resize(axis, min(max(axis.size, 1ll) * stage.numbers[0] / shorter, MAX_EXTENT));
-        } else if (stage.kind == CENTER_CROP) {
-            crop(axis, spare < 0 ? spare / 2 : (spare + spare / 2 % 2) / 2, size);
-        } else if (stage.kind == RANDOM_CROP) {
-            u32 places = u32(spare < 0 ? -spare : spare) + 1;
-            crop(axis, i64(draws.below(1 + index, places)) + min(spare, 0ll), size);
-        } else if (stage.kind == CROP_AT) {
-            f32 at = amount(stage.amounts[index], sample, draws, 1 + index);
-            crop(axis, at == at ? i64(floorf(fminf(fmaxf(at, -2e9f), 2e9f))) : 0, size);
-        } else if (stage.kind == PAD) {
-            crop(axis, -size, min(axis.size + size + stage.numbers[2 + index], MAX_EXTENT));
-        } else if (size) {
-            flip(axis);
-        }
-        if (stage.is_nearest) axis.start += axis.scale < 0.0 ? -1e-7 : 1e-7;
+        for (Axis& axis : draft.axes) axis.start += axis.scale < 0.0 ? -1e-7 : 1e-7;
     }
-}
-
-DEVICE Tone mix(f32 brightness, f32 contrast, f32 saturation, f32 hue) {
-    const f32 luma[3] = {0.299f, 0.587f, 0.114f};
-    const f32 quarter_turn[3][3] = {{-0.168622f, -0.329805f, 0.498427f},
-                                    {0.327963f, -0.034611f, -0.293352f},
-                                    {-1.246461f, 1.043229f, 0.203232f}};
-    f32 sine = sinpif(hue / 180.0f), cosine = cospif(hue / 180.0f);
-    Tone tone = {};
-#pragma unroll
-    for (int to = 0; to < 3; to++) {
-#pragma unroll
-        for (int from = 0; from < 3; from++) {
-            f32 turned = cosine * (f32(from == to) - luma[from]) + sine * quarter_turn[to][from];
-            tone.mix[to].at[from] = brightness * contrast * (luma[from] + saturation * turned);
-        }
-        tone.mix[to].at[3] = brightness * 128.0f * (1.0f - contrast);
-    }
-    return tone;
 }
 
 DEVICE void gaussian(f32* taps, f32 sigma, int radius) {
@@ -84,8 +21,6 @@ DEVICE void gaussian(f32* taps, f32 sigma, int radius) {
     }
     for (int distance = 0; distance <= radius; distance++) taps[distance] /= sum;
 }
-
-}  // namespace
 
 struct PrepareArgs {
     const u8* input;
@@ -143,27 +78,14 @@ KERNEL __launch_bounds__(32) image_prepare(const PrepareArgs args) {
     }
 
     Recipe& recipe = args.recipes[sample];
-    Axis axes[2] = {whole_axis(rows), whole_axis(columns)};
-    int tone_count = 0, sharp_tones = 0, radius = 0;
-    f32 sigma = 0.0f;
+    Draft draft = {{whole_axis(rows), whole_axis(columns)}, recipe.tones};
     u64 key = args.keys ? args.keys[sample] : 0;
     for (u32 index = 0; index < args.stage_count; index++) {
         const StageArgs& stage = args.stages[index];
         Draws draws = {key, stage.salt};
-        if (!applies(stage, sample, draws)) continue;
-        auto value = [&](int which) { return amount(stage.amounts[which], sample, draws, 1 + which); };
-        if (stage.kind <= FLIP) {
-            trace(axes, stage, sample, draws);
-        } else if (stage.kind == COLOR) {
-            recipe.tones[tone_count++] = mix(value(0), value(1), value(2), value(3));
-        } else if (stage.kind == SOLARIZE) {
-            recipe.tones[tone_count++] = {{}, value(0), 1};
-        } else if (stage.kind == BLUR) {
-            sigma = value(0);
-            radius = sigma > 0.0f ? stage.numbers[0] : 0;
-            sharp_tones = tone_count;
-        }
+        if (applies(stage, sample, draws)) add_stage(draft, {stage, sample, draws});
     }
+    auto& [axes, tones, tone_count, sharp_tones, radius, sigma] = draft;
 
     u64 offset = u64(sample) * rows * columns * args.input_channels;
     View from = {offset, {rows, columns}, {0.0, 0.0}, {1.0, 1.0}};

@@ -42,11 +42,13 @@ DEVICE f64 spread(const Axis& axis) {
 }
 
 struct Tone {
-    // For each colour, three weights and an offset.
-    Pack<f32, 4> mix[3];
-    f32 threshold;
-    u32 is_solarize;
+    // They mean what the operator's kernel takes them to.
+    Pack<f32, 4> numbers[3];
+    u32 kernel;
 };
+
+// The nearest of 0 to 255, and 0 for a NaN.
+DEVICE f32 level(f32 value) { return rintf(fminf(fmaxf(value, 0.0f), 255.0f)); }
 
 struct Recipe {
     const u8* from;

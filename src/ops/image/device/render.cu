@@ -1,6 +1,7 @@
 // Follows the recipes that prepare.cu wrote. A block makes a tile of 32 by 32 pixels, and each of
 // its threads a run of four. All stages are done before a value is written, once.
 
+#include "../../../generated/image_stages.cuh"
 #include "blur.cuh"
 
 struct RenderArgs {
@@ -18,25 +19,21 @@ DEVICE void round_to_levels(f32 (&run)[RUN][C]) {
     for (int n = 0; n < RUN * C; n++) run[n / C][n % C] = level(run[n / C][n % C]);
 }
 
+template <typename S, int C>
+DEVICE void apply_tone(const Tone& tone, f32 (&run)[RUN][C]) {
+    if constexpr (S::HAS_TONE) {
+#pragma unroll
+        for (auto& pixel : run) S::template apply<C == 1 ? 1 : 3>(tone, pixel);
+    }
+}
+
 template <int C>
 DEVICE void apply_tones(const Recipe& recipe, int first, int end, f32 (&run)[RUN][C]) {
-    constexpr int COLOURS = C == 1 ? 1 : 3;
+#define CASE(NUMBER, STAGE) \
+    case NUMBER: apply_tone<STAGE>(recipe.tones[index], run); break;
 #pragma unroll 1
     for (int index = first; index < end; index++) {
-        const Tone& tone = recipe.tones[index];
-#pragma unroll
-        for (auto& pixel : run) {
-            f32 r = pixel[0], g = pixel[COLOURS / 2], b = pixel[COLOURS - 1];
-#pragma unroll
-            for (int colour = 0; colour < COLOURS; colour++) {
-                if (tone.is_solarize) {
-                    if (pixel[colour] >= tone.threshold) pixel[colour] = 255.0f - pixel[colour];
-                } else {
-                    Pack<f32, 4> mix = tone.mix[colour];
-                    pixel[colour] = level((mix.at[0] * r + mix.at[1] * g) + (mix.at[2] * b + mix.at[3]));
-                }
-            }
-        }
+        switch (recipe.tones[index].kernel) { IMAGE_STAGES(CASE) }
     }
 }
 

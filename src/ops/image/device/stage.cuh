@@ -1,8 +1,8 @@
-// A stage's parameters, as mod.rs passes them, and their values for one sample.
+// A stage's parameters, their values for one sample, and what an operator's kernel works on.
 #pragma once
 
-#include "../../random/philox.cuh"
-#include "recipe.cuh"
+#include "../../philox.cuh"
+#include "geometry.cuh"
 
 struct AmountArgs {
     const void* address;
@@ -11,7 +11,7 @@ struct AmountArgs {
 };
 
 struct StageArgs {
-    u32 kind, is_nearest;
+    u32 kernel, is_nearest;
     u64 salt;
     u32 numbers[4];
     AmountArgs probability, amounts[4];
@@ -37,3 +37,34 @@ DEVICE bool applies(const StageArgs& stage, u32 sample, Draws draws) {
     f32 probability = amount(stage.probability, sample, draws, 5);
     return probability >= 1.0f || (probability > 0.0f && draws.chance(0, probability));
 }
+
+// One stage's parameters and random numbers, for one sample.
+struct Drawn {
+    const StageArgs& args;
+    u32 sample;
+    Draws draws;
+
+    DEVICE u32 number(int which) const { return args.numbers[which]; }
+    DEVICE f32 value(int which) const { return amount(args.amounts[which], sample, draws, 1 + which); }
+};
+
+// A sample's recipe, while its stages add to it.
+struct Draft {
+    Axis axes[2];
+    Tone* tones;
+    int tone_count, sharp_tones, radius;
+    f32 sigma;
+
+    // The stage's `apply` gets it for each pixel.
+    DEVICE Tone& add_tone(Drawn drawn) {
+        Tone& tone = tones[tone_count++];
+        tone.kernel = drawn.args.kernel;
+        return tone;
+    }
+};
+
+// Each operator's struct has `prepare(Draft&, Drawn)`. One that adds a tone sets HAS_TONE, and has
+// `apply<COLOURS>(const Tone&, f32* pixel)`, which leaves whole levels.
+struct Stage {
+    static constexpr bool HAS_TONE = false;
+};

@@ -16,9 +16,6 @@ struct Format {
 // A byte as a float, without the slow conversion unit.
 DEVICE f32 widen(u32 byte) { return __uint_as_float(0x4b000000u | byte) - 8388608.0f; }
 
-// The nearest of 0 to 255, and 0 for a NaN.
-DEVICE f32 level(f32 value) { return rintf(fminf(fmaxf(value, 0.0f), 255.0f)); }
-
 // Gives `level(value)`.
 DEVICE void convert(f32 value, u8& to) {
     u16 byte;

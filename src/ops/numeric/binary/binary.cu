@@ -1,7 +1,6 @@
 // Arithmetic on two operands that broadcast. A thread makes 16 bytes of the output.
+#include "../../../generated/binary_functions.cuh"
 #include "../block/walk.cuh"
-
-enum Function { ADD, SUB, MUL, DIV, MINIMUM, MAXIMUM };
 
 // How an operand lies under a thread's piece of the output, and so what its walk counts.
 enum Access : u64 {
@@ -77,13 +76,11 @@ DEVICE void binary(const BinaryArgs& args) {
         if (args.operands[side].access == WHOLE) lanes[side] = unpack<T, A>(pieces[side]);
     }
     auto x = lanes[0], y = lanes[1];
-    switch (args.function) {
-        case ADD: x = zip(x, y, [](A a, A b) { return add(a, b); }); break;
-        case SUB: x = zip(x, y, [](A a, A b) { return A(wrapping(a) - wrapping(b)); }); break;
-        case MUL: x = zip(x, y, [](A a, A b) { return A(wrapping(a) * wrapping(b)); }); break;
-        case DIV: x = zip(x, y, [](A a, A b) { return divide(a, b); }); break;
-        case MINIMUM: x = zip(x, y, [](A a, A b) { return minimum(a, b); }); break;
-        default: x = zip(x, y, [](A a, A b) { return maximum(a, b); });
+#define CASE(NUMBER, RESULT) \
+    case NUMBER: x = zip(x, y, [](A a, A b) { return A(RESULT); }); break;
+    switch (u32(args.function)) {
+        BINARY_FUNCTIONS(CASE)
+        default: __builtin_unreachable();
     }
     store_piece(static_cast<T*>(args.output) + first, valid, pack<T>(x));
 }

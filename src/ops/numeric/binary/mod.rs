@@ -1,7 +1,10 @@
 //! Arithmetic on two tensors that broadcast, or on a tensor and a constant.
 
+mod functions;
 #[cfg(feature = "runtime")]
 mod run;
+
+use functions::FUNCTIONS;
 
 use super::{Cost, Scalar, dense, is_float, same_dtype};
 use crate::{
@@ -9,16 +12,46 @@ use crate::{
     tensor::{DType, Dim, TensorType},
 };
 
-/// Numbered as in `binary.cu`.
-#[derive(Clone, Copy, PartialEq)]
-enum Function {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Minimum,
-    Maximum,
+struct Function {
+    name: &'static str,
+    summary: &'static str,
+    takes_bool: bool,
+    params: &'static [Param],
+    /// Combines two blocks of the lane type. [`on_pairs`] makes one.
+    host: fn(lane: DType, operands: [&[u8]; 2], output: &mut [u8]),
+    /// An expression for `binary.cu`, of `a` and `b`, whose type is `A`.
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the kernel's header"))]
+    device: &'static str,
+    /// Arithmetic for each element on the host: for floating point, and for integers.
+    host_ns: [f32; 2],
 }
+
+impl Function {
+    const BASE: Self = Self {
+        name: "",
+        summary: "",
+        takes_bool: false,
+        params: &[SCALAR],
+        host: |_, _, _| unreachable!("each entry gives its own"),
+        device: "",
+        host_ns: [0.0; 2],
+    };
+}
+
+/// From a function of two elements that holds for every lane type.
+macro_rules! on_pairs {
+    ($function:expr) => {
+        |lane, [left, right], output| {
+            use bytemuck::{cast_slice, cast_slice_mut};
+            use $crate::ops::numeric::lane::{with_lane, zip};
+            with_lane!(lane, A => {
+                zip::<A>(cast_slice(left), cast_slice(right), cast_slice_mut(output), $function)
+            })
+        }
+    };
+}
+
+use on_pairs;
 
 const SCALAR: Param = Param {
     name: "scalar",
@@ -36,48 +69,21 @@ const SCALAR_FIRST: Param = Param {
     doc: "Makes `scalar` the left operand.",
 };
 
-macro_rules! builtin {
-    ($constant:ident, $name:literal, $function:ident, $params:expr, $summary:literal) => {
-        pub(super) const $constant: Builtin = Builtin {
-            name: $name,
-            summary: $summary,
-            arity: 1..=2,
-            signature: "two of one type whose shapes broadcast, or one with `scalar`, to that type",
-            params: $params,
-            build: |args| Binary::build(args, $name, Function::$function),
-            ..Builtin::BASE
-        };
-    };
+pub(super) fn builtins() -> impl Iterator<Item = Builtin> {
+    FUNCTIONS.iter().map(|function| Builtin {
+        name: function.name,
+        summary: function.summary,
+        arity: 1..=2,
+        signature: "two of one type whose shapes broadcast, or one with `scalar`, to that type",
+        params: function.params,
+        build: Binary::build,
+        ..Builtin::BASE
+    })
 }
 
-builtin!(ADD, "add", Add, &[SCALAR], "Adds, element by element.");
-builtin!(SUB, "sub", Sub, &[SCALAR, SCALAR_FIRST], "Subtracts, element by element.");
-builtin!(MUL, "mul", Mul, &[SCALAR], "Multiplies, element by element.");
-builtin!(
-    DIV,
-    "div",
-    Div,
-    &[SCALAR, SCALAR_FIRST],
-    "Divides, element by element. Integers round down, and give 0 for a zero divisor."
-);
-builtin!(
-    MINIMUM,
-    "minimum",
-    Minimum,
-    &[SCALAR],
-    "The lesser of each pair of elements; for Bool, `and`."
-);
-builtin!(
-    MAXIMUM,
-    "maximum",
-    Maximum,
-    &[SCALAR],
-    "The greater of each pair of elements; for Bool, `or`."
-);
-
 struct Binary {
-    name: &'static str,
-    function: Function,
+    /// A position in [`FUNCTIONS`], by which the kernel knows it too.
+    function: usize,
     /// The input that each operand reads, or `None` for `scalar`.
     operands: [Option<usize>; 2],
     scalar: Scalar,
@@ -87,10 +93,13 @@ struct Binary {
 }
 
 impl Binary {
-    fn build(args: &Args, name: &'static str, function: Function) -> Result<Box<dyn Op>, OpError> {
+    fn build(args: &Args) -> Result<Box<dyn Op>, OpError> {
+        let function = FUNCTIONS.iter().position(|function| function.name == args.name);
+        let function = function.expect("its entry was made from the table");
+        let Function { name, takes_bool, host_ns, .. } = FUNCTIONS[function];
         let first = dense(args, 0)?;
         let dtype = first.dtype;
-        if dtype == DType::Bool && !matches!(function, Function::Minimum | Function::Maximum) {
+        if dtype == DType::Bool && !takes_bool {
             return Err(OpError::input(0, format!("`{name}` needs numbers; `cast` {first} first")));
         }
         let scalar_first = args.has("scalar_first") && args.flag("scalar_first")?;
@@ -109,10 +118,10 @@ impl Binary {
                 return Err(OpError::new(message));
             }
         };
-        let arithmetic_ns = if function == Function::Div && !is_float(dtype) { 2.0 } else { 0.0 };
+        let arithmetic_ns = host_ns[usize::from(!is_float(dtype))];
         let cost = Cost::of_pass(args.inputs.iter().chain([&output]), arithmetic_ns);
         let in_place = args.inputs.iter().map(|input| *input == output).collect();
-        Ok(Box::new(Self { name, function, operands, scalar, in_place, output, cost }))
+        Ok(Box::new(Self { function, operands, scalar, in_place, output, cost }))
     }
 }
 
@@ -147,4 +156,13 @@ impl Op for Binary {
     fn works_in_place(&self, input: usize) -> bool {
         self.in_place.get(input) == Some(&true)
     }
+}
+
+#[test]
+fn the_generated_header_is_current() {
+    let mut cases = Vec::new();
+    for (number, Function { device, .. }) in FUNCTIONS.iter().enumerate() {
+        cases.push(format!("CASE({number}, {device})"));
+    }
+    crate::ops::headers::keep_current("binary_functions", "", &cases);
 }

@@ -1,8 +1,8 @@
 //! Runs binary arithmetic on the host, and launches `binary.cu`.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
-use super::{Binary, Function};
+use super::{Binary, FUNCTIONS};
 use crate::{
     BoxError, Result,
     cuda::{Kernel, generated_ptx},
@@ -10,9 +10,8 @@ use crate::{
         Buffer, CpuCall, DeviceCall, Execute,
         numeric::{
             Scalar,
-            block::{
-                self, BLOCK, Lane, Reader, Room, View, Walk, maximum, minimum, with_lane, zip,
-            },
+            block::{self, BLOCK, Reader, Room, View, Walk},
+            lane::{Lane, with_lane},
         },
     },
 };
@@ -62,39 +61,28 @@ impl Operand {
     }
 }
 
-impl Function {
-    fn apply<A: Lane>(self, left: &[A], right: &[A], output: &mut [A]) {
-        match self {
-            Self::Add => zip(left, right, output, A::add),
-            Self::Sub => zip(left, right, output, A::sub),
-            Self::Mul => zip(left, right, output, A::mul),
-            Self::Div => zip(left, right, output, A::div),
-            Self::Minimum => zip(left, right, output, minimum),
-            Self::Maximum => zip(left, right, output, maximum),
-        }
-    }
-}
-
 impl Binary {
     fn run_in<A: Lane>(&self, call: &CpuCall) {
-        let dtype = self.output.dtype;
+        let (function, dtype) = (&FUNCTIONS[self.function], self.output.dtype);
         let operands = self.operands.map(|input| {
             let view = View::broadcast(call.input_shape(input?), call.output_shape(0));
             Some((block::input_bytes(call, input?), view))
         });
         let scalars = [A::of(self.scalar); BLOCK];
-        self.cost.for_blocks(call, self.name, dtype, || {
+        self.cost.for_blocks(call, function.name, dtype, || {
             let mut readers = operands.each_ref().map(|operand| {
                 operand.as_ref().map(|(bytes, view)| Reader::new(*bytes, view, dtype))
             });
             let (mut room, scalars) = (Room::new(), &scalars);
             move |start, output: &mut [u8]| {
                 let count = output.len() / dtype.size();
-                let [left, right] = readers.each_mut().map(|reader| match reader {
-                    Some(reader) => reader.lanes(start, count, output),
-                    None => scalars,
+                let operands = readers.each_mut().map(|reader| match reader {
+                    Some(reader) => cast_slice(reader.lanes::<A>(start, count, output)),
+                    None => cast_slice(scalars),
                 });
-                room.write(dtype, output, |lanes| self.function.apply(left, right, lanes));
+                room.write::<A>(dtype, output, |lanes| {
+                    (function.host)(A::DTYPE, operands, cast_slice_mut(lanes));
+                });
             }
         });
     }

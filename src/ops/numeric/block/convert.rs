@@ -3,7 +3,8 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use half::{bf16, f16, slice::HalfFloatSliceExt};
 
-use super::{Room, map, with_lane};
+use super::Room;
+use crate::ops::numeric::lane::{map, with_lane};
 use crate::tensor::DType::{self, BF16, Bool, F16, F32, F64, I32, I64, U8};
 
 /// Converts at most a block.

@@ -5,19 +5,16 @@
 //! operators add up instead of multiplying. `block.cuh` does the same with a thread's 16 bytes.
 
 mod convert;
-mod lane;
-pub(in crate::ops) mod math;
 mod view;
 mod walk;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 pub(super) use convert::convert;
-pub(in crate::ops) use lane::{Lane, fold_into, map, maximum, minimum, select_all, with_lane, zip};
 pub(super) use view::{View, dense_axes};
 pub(super) use walk::{Divisor, Walk, widest_unit};
 
-use super::Cost;
+use super::{Cost, lane::Lane};
 use crate::{
     cuda::{Kernel, Launch},
     ops::CpuCall,

@@ -7,8 +7,9 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::{Function, Reduce, run::Layout};
 use crate::ops::{
     CpuCall,
-    numeric::block::{
-        self, BLOCK, CHUNK, Lane, Reader, View, fold_into, maximum, minimum, select_all, zip,
+    numeric::{
+        block::{self, BLOCK, CHUNK, Reader, View},
+        lane::{Lane, fold_into, maximum, minimum, select_all, zip},
     },
 };
 

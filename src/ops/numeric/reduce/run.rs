@@ -6,7 +6,7 @@ use crate::{
     cuda::Kernel,
     ops::{
         CpuCall, DeviceCall, Execute,
-        numeric::block::{dense_axes, with_lane},
+        numeric::{block::dense_axes, lane::with_lane},
     },
 };
 

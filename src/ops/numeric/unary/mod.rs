@@ -1,114 +1,114 @@
-//! Functions of one element.
+//! Operators that apply a function to each element of one tensor.
 
+mod functions;
 #[cfg(feature = "runtime")]
 mod run;
 
-use super::{Cost, Scalar, dense, is_float, lane_type};
+use functions::FUNCTIONS;
+
+use super::{Cost, Scalar, dense, is_float};
 use crate::{
     ops::{Args, Builtin, Op, OpError, Param},
     tensor::{DType, TensorType},
 };
 
-/// Numbered as in `unary.cu`. Those after `Clamp` need floating point.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Function {
-    Neg,
-    Abs,
-    Relu,
-    Clamp,
-    Floor,
-    Ceil,
-    Round,
-    Sqrt,
-    Exp,
-    Log,
-    Tanh,
-    Sigmoid,
+struct Function {
+    name: &'static str,
+    summary: &'static str,
+    needs_floats: bool,
+    params: &'static [Param],
+    /// Reads the parameters for an input of this type.
+    constants: fn(&Args, DType) -> Result<[Scalar; 2], OpError>,
+    /// Maps a block of the lane type. [`on_numbers`] and [`on_floats`] make one.
+    host: fn(lane: DType, constants: [Scalar; 2], input: &[u8], output: &mut [u8]),
+    /// An expression for `unary.cu`, of `x` and `constants`, whose type is `A`.
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the kernel's header"))]
+    device: &'static str,
+    /// Arithmetic for each element on the host: for types other than F64, and for F64.
+    host_ns: [f32; 2],
 }
 
-const ON_NUMBERS: &str = "one of any type but Bool, to the same type and shape";
-const ON_FLOATS: &str = "one of F16, BF16, F32 or F64, to the same type and shape";
+impl Function {
+    const OF_NUMBERS: Self = Self {
+        name: "",
+        summary: "",
+        needs_floats: false,
+        params: &[],
+        constants: |_, _| Ok([Scalar(0); 2]),
+        host: |_, _, _, _| unreachable!("each entry gives its own"),
+        device: "",
+        host_ns: [0.0; 2],
+    };
+    const OF_FLOATS: Self = Self { needs_floats: true, ..Self::OF_NUMBERS };
+}
 
-macro_rules! builtin {
-    ($constant:ident, $name:literal, $function:ident, $signature:ident, $summary:literal $(, $param:expr)*) => {
-        pub(super) const $constant: Builtin = Builtin {
-            name: $name,
-            summary: $summary,
-            signature: $signature,
-            params: &[$($param),*],
-            build: |args| Unary::build(args, $name, Function::$function),
-            ..Builtin::BASE
-        };
+/// From an expression of an element and the constants, which holds for every lane type.
+macro_rules! on_numbers {
+    (|$x:ident, $constants:pat_param| $result:expr) => {
+        |lane, constants, input, output| {
+            use $crate::ops::numeric::lane::{Lane, map, with_lane};
+            with_lane!(lane, A => {
+                let $constants = constants.map(A::of);
+                let output: &mut [A] = bytemuck::cast_slice_mut(output);
+                map(bytemuck::cast_slice(input), output, move |$x: A| $result)
+            })
+        }
     };
 }
 
-const fn bound(name: &'static str, doc: &'static str) -> Param {
-    Param { name, form: "number", default: None, takes_tensor: false, doc }
+/// From a function of `f32` and one of `f64`.
+macro_rules! on_floats {
+    ($single:expr, $double:expr) => {
+        |lane, _, input, output| {
+            use bytemuck::{cast_slice, cast_slice_mut};
+            use $crate::ops::numeric::lane::map;
+            if lane == $crate::tensor::DType::F32 {
+                map::<f32, f32>(cast_slice(input), cast_slice_mut(output), $single)
+            } else {
+                map::<f64, f64>(cast_slice(input), cast_slice_mut(output), $double)
+            }
+        }
+    };
 }
 
-const MIN: Param = bound("min", "The lower bound. Give this, `max` or both.");
-const MAX: Param = bound("max", "The upper bound.");
+use {on_floats, on_numbers};
 
-builtin!(NEG, "neg", Neg, ON_NUMBERS, "Changes each element's sign.");
-builtin!(ABS, "abs", Abs, ON_NUMBERS, "Each element's absolute value.");
-builtin!(RELU, "relu", Relu, ON_NUMBERS, "Replaces negative elements with 0.");
-builtin!(CLAMP, "clamp", Clamp, ON_NUMBERS, "Keeps each element within bounds.", MIN, MAX);
-builtin!(FLOOR, "floor", Floor, ON_FLOATS, "Rounds each element down.");
-builtin!(CEIL, "ceil", Ceil, ON_FLOATS, "Rounds each element up.");
-builtin!(ROUND, "round", Round, ON_FLOATS, "Rounds to the nearest whole number, ties to even.");
-builtin!(SQRT, "sqrt", Sqrt, ON_FLOATS, "Each element's square root.");
-builtin!(EXP, "exp", Exp, ON_FLOATS, "Raises e to each element.");
-builtin!(LOG, "log", Log, ON_FLOATS, "Each element's natural logarithm.");
-builtin!(TANH, "tanh", Tanh, ON_FLOATS, "Each element's hyperbolic tangent.");
-builtin!(SIGMOID, "sigmoid", Sigmoid, ON_FLOATS, "`1 / (1 + exp(-x))` of each element.");
+pub(super) fn builtins() -> impl Iterator<Item = Builtin> {
+    FUNCTIONS.iter().map(|function| Builtin {
+        name: function.name,
+        summary: function.summary,
+        signature: match function.needs_floats {
+            true => "one of F16, BF16, F32 or F64, to the same type and shape",
+            false => "one of any type but Bool, to the same type and shape",
+        },
+        params: function.params,
+        build: Unary::build,
+        ..Builtin::BASE
+    })
+}
 
 struct Unary {
-    name: &'static str,
-    function: Function,
-    /// For `Relu` and `Clamp`.
-    bounds: [Scalar; 2],
+    /// A position in [`FUNCTIONS`], by which the kernel knows it too.
+    function: usize,
+    constants: [Scalar; 2],
     tensor: TensorType,
     cost: Cost,
 }
 
 impl Unary {
-    fn build(args: &Args, name: &'static str, function: Function) -> Result<Box<dyn Op>, OpError> {
+    fn build(args: &Args) -> Result<Box<dyn Op>, OpError> {
+        let position = FUNCTIONS.iter().position(|function| function.name == args.name);
+        let position = position.expect("its entry was made from the table");
+        let Function { name, needs_floats, constants, host_ns, .. } = FUNCTIONS[position];
         let tensor = dense(args, 0)?.clone();
         let dtype = tensor.dtype;
-        let needs_float = function > Function::Clamp;
-        if dtype == DType::Bool || (needs_float && !is_float(dtype)) {
-            let needs = if needs_float { "floating point" } else { "numbers" };
-            return Err(OpError::input(
-                0,
-                format!("`{name}` needs {needs}; `cast` {tensor} first"),
-            ));
+        if dtype == DType::Bool || (needs_floats && !is_float(dtype)) {
+            let needs = if needs_floats { "floating point" } else { "numbers" };
+            let message = format!("`{name}` needs {needs}; `cast` {tensor} first");
+            return Err(OpError::input(0, message));
         }
-        let mut bounds = Scalar::extremes(dtype, lane_type(dtype));
-        match function {
-            Function::Relu => bounds[0] = Scalar(0),
-            Function::Clamp => read_bounds(args, dtype, &mut bounds)?,
-            _ => {}
-        }
-        let arithmetic_ns = match dtype {
-            _ if function < Function::Sqrt => 0.0,
-            DType::F64 if function > Function::Sqrt => 5.0,
-            _ => 0.35,
-        };
-        let cost = Cost::of_pass([&tensor, &tensor], arithmetic_ns);
-        Ok(Box::new(Self { name, function, bounds, tensor, cost }))
-    }
-}
-
-fn read_bounds(args: &Args, dtype: DType, bounds: &mut [Scalar; 2]) -> Result<(), OpError> {
-    for (name, bound) in ["min", "max"].into_iter().zip(bounds).filter(|(name, _)| args.has(name)) {
-        *bound = Scalar::parameter(args, name, dtype)?;
-    }
-    match (args.has("min"), args.has("max")) {
-        (false, false) => Err(OpError::new("`clamp` needs `min`, `max` or both")),
-        (true, true) if args.number("min")? > args.number("max")? => {
-            Err(OpError::param("min", "`min` must not be greater than `max`"))
-        }
-        _ => Ok(()),
+        let cost = Cost::of_pass([&tensor, &tensor], host_ns[usize::from(dtype == DType::F64)]);
+        Ok(Box::new(Self { function: position, constants: constants(args, dtype)?, tensor, cost }))
     }
 }
 
@@ -124,4 +124,13 @@ impl Op for Unary {
     fn works_in_place(&self, _input: usize) -> bool {
         true
     }
+}
+
+#[test]
+fn the_generated_header_is_current() {
+    let mut cases = Vec::new();
+    for (number, Function { needs_floats, device, .. }) in FUNCTIONS.iter().enumerate() {
+        cases.push(format!("CASE({number}, {needs_floats}, {device})"));
+    }
+    crate::ops::headers::keep_current("unary_functions", "", &cases);
 }

@@ -1,30 +1,25 @@
 //! Decodes a batch in parallel, straight into its packed tensor.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    path::Path,
-    sync::atomic::Ordering,
-};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use parking_lot::Mutex;
 
-use super::{
-    MAX_SIZE, READ, Reader,
-    decode::{Decoded, File},
-    views::Wishes,
-};
+use super::{MAX_SIZE, READ, Reader, views::Decoding};
 use crate::{
-    BoxError, limits,
+    BoxError,
     ops::{
-        CpuCall, Execute, LastBatch, Op,
+        CpuCall, Execute, Op,
         image::{
             cpu::{self, Pixels, Store},
-            geometry::Axis,
+            geometry::{Axis, Filter},
             recipe::Recipe,
-            stage::Filter,
         },
     },
     pool::Work,
+    source::{
+        LastBatch, Sample, Source,
+        decode::{Decoded, File},
+    },
     tensor::{
         DType,
         ragged::{self, Entry, VIEW_ALIGNMENT, View},
@@ -56,23 +51,24 @@ impl Execute for Reader {
         let space = Space(Mutex::new((free, table_bytes)));
 
         // Padding repeats the last sample, whose pixels are stored once.
-        let runs = samples.chunk_by(|one, other| (one.key, one.path) == (other.key, other.path));
+        let runs = samples.chunk_by(|one, other| one == other);
         let mut tasks: Vec<_> = runs.map(|run| (run, None)).collect();
         let ns_per_element = (self.cost_us(false) * 1000.0 / self.spec.batch as f64) as f32;
         let work = Work { op: READ.name, dtype: DType::U8, elements: tasks.len(), ns_per_element };
         call.pool.for_chunks(work, &mut tasks, 1, |_, tasks| {
             for (run, result) in tasks {
-                *result = Some(self.read(run[0].path, run[0].key, &space));
+                *result = Some(self.read(source, run[0], &space));
             }
         });
 
         let mut kept = Vec::new();
         for (run, result) in tasks {
-            let path = run[0].path;
             match result.expect("the loop covers every task") {
                 Ok(entry) => kept.extend(run.iter().map(|sample| (entry, sample))),
-                Err(cause) if spec.skip_broken => source.note_skipped(path, &cause),
-                Err(cause) => return Err(format!("cannot read {}: {cause}", path.display()).into()),
+                Err(cause) if spec.skip_broken => source.note_skipped(run[0], &cause),
+                Err(cause) => {
+                    return Err(format!("cannot read {}: {cause}", source.name(run[0])).into());
+                }
             }
         }
         if let (LastBatch::Pad, Some(&last)) = (spec.last_batch, kept.last()) {
@@ -90,35 +86,32 @@ impl Execute for Reader {
 }
 
 impl Reader {
-    fn read(&self, path: &Path, key: u64, space: &Space) -> Result<Entry, BoxError> {
-        if std::fs::metadata(path)?.len() > limits::FILE_BYTES {
-            return Err(format!("the file has more than {} bytes", limits::FILE_BYTES).into());
-        }
-        let bytes = std::fs::read(path)?;
+    fn read(&self, source: &Source, sample: Sample, space: &Space) -> Result<Entry, BoxError> {
+        let (bytes, key) = (source.read(sample)?, sample.key);
         // One file that trips a decoder should not stop the runtime for good.
-        let (wishes, decoded) = catch_unwind(AssertUnwindSafe(|| self.decode(&bytes, key)))
+        let (decoding, decoded) = catch_unwind(AssertUnwindSafe(|| self.decode(&bytes, key)))
             .map_err(|_| "the decoder failed on its contents")??;
 
-        let (size, channels) = (wishes.size, self.channels);
+        let (size, channels) = (decoding.size, self.channels);
         let from =
             Pixels { bytes: &decoded.pixels, width: decoded.view.size[1] as usize, channels };
-        if wishes.can_keep(&decoded.view) {
+        if decoding.can_keep(&decoded.view) {
             let mut view = decoded.view;
             space.take(&mut view, channels).copy_from_slice(from.bytes);
             return Ok(Entry::new(size, &[view]));
         }
-        if wishes.loses_detail && !self.has_warned.swap(true, Ordering::Relaxed) {
+        if decoding.loses_detail && source.note_lost_detail() {
             guarded_log!(
                 Warn,
                 "{} ({} x {}), and any like it, is scaled down to fit; raise the source's \
                  `{MAX_SIZE}` to keep its detail",
-                path.display(),
+                source.name(sample),
                 size[1],
                 size[0],
             );
         }
         let mut views = Vec::new();
-        for (mut view, filter) in wishes.views {
+        for (mut view, filter) in decoding.views {
             let place = space.take(&mut view, channels);
             cut(from, &decoded.view, &view, filter, place);
             views.push(view);
@@ -126,11 +119,11 @@ impl Reader {
         Ok(Entry::new(size, &views))
     }
 
-    fn decode(&self, bytes: &[u8], key: u64) -> Result<(Wishes, Decoded), BoxError> {
+    fn decode(&self, bytes: &[u8], key: u64) -> Result<(Decoding, Decoded), BoxError> {
         let file = File::open(bytes, self.channels, self.max_pixels)?;
-        let wishes = Wishes::new(self, file.size(), key);
-        let decoded = file.decode(wishes.region, wishes.reduction)?;
-        Ok((wishes, decoded))
+        let decoding = Decoding::new(self, file.size(), key);
+        let decoded = file.decode(decoding.rectangle, decoding.reduction)?;
+        Ok((decoding, decoded))
     }
 }
 

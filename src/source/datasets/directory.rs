@@ -1,6 +1,7 @@
-//! Finding the pictures in a folder.
+//! The pictures in a folder and its subfolders.
 
 use std::{
+    borrow::Cow,
     ffi::OsStr,
     fs::File,
     io::{self, Read},
@@ -9,8 +10,10 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::mix;
-use crate::{Error, ErrorKind, Result};
+use crate::{
+    BoxError, Error, ErrorKind, Result, limits,
+    source::{dataset::Dataset, order::mix},
+};
 
 const PICTURE_EXTENSIONS: &[&str] = &["jpg", "jpeg", "jpe", "jfif", "png"];
 const OTHER_FORMATS: &[&str] = &["avif", "bmp", "gif", "heic", "jxl", "ppm", "tif", "tiff", "webp"];
@@ -18,7 +21,7 @@ const SIGNATURES: [&[u8]; 2] = [b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"];
 
 /// A folder's pictures, sorted by the bytes of each path component. Never empty.
 #[derive(Default)]
-pub(super) struct Listing {
+struct Listing {
     /// Every path, end to end: one allocation for millions of files.
     paths: Vec<u8>,
     ends: Vec<usize>,
@@ -26,8 +29,12 @@ pub(super) struct Listing {
     fingerprint: u64,
 }
 
+pub(super) fn open(folder: &Path) -> Option<Result<Box<dyn Dataset>>> {
+    Some(Listing::of(folder).map(|listing| Box::new(listing) as _))
+}
+
 impl Listing {
-    pub fn read(folder: &Path) -> Result<Self> {
+    fn of(folder: &Path) -> Result<Self> {
         // The walk would take a file for a folder of one.
         folder.read_dir().map_err(|cause| Error::io("list the folder", folder, cause))?;
         let mut listing = Self::default();
@@ -93,23 +100,39 @@ impl Listing {
         self.fingerprint = mix(numbers.chain(bytes.map(|&byte| byte.into())));
     }
 
-    pub fn len(&self) -> u64 {
+    fn path(&self, place: u64) -> &Path {
+        let place = place as usize;
+        let start = place.checked_sub(1).map_or(0, |before| self.ends[before]);
+        let bytes = &self.paths[start..self.ends[place]];
+        // SAFETY: these are exactly the bytes that `push` took from one `OsStr`.
+        Path::new(unsafe { OsStr::from_encoded_bytes_unchecked(bytes) })
+    }
+}
+
+impl Dataset for Listing {
+    fn len(&self) -> u64 {
         self.ends.len() as u64
     }
 
-    /// A hash of the labels and the paths within the folder, which may itself move.
-    pub fn fingerprint(&self) -> u64 {
+    /// Of the paths within the folder, which may itself move.
+    fn fingerprint(&self) -> u64 {
         self.fingerprint
     }
 
-    /// A picture's path and label.
-    pub fn get(&self, place: u64) -> (&Path, i64) {
-        let place = place as usize;
-        let start = place.checked_sub(1).map_or(0, |before| self.ends[before]);
-        // SAFETY: these are exactly the bytes that `push` took from one `OsStr`.
-        let path =
-            unsafe { OsStr::from_encoded_bytes_unchecked(&self.paths[start..self.ends[place]]) };
-        (Path::new(path), self.labels[place].into())
+    fn label(&self, place: u64) -> i64 {
+        self.labels[place as usize].into()
+    }
+
+    fn name(&self, place: u64) -> String {
+        self.path(place).display().to_string()
+    }
+
+    fn read(&self, place: u64) -> Result<Cow<'_, [u8]>, BoxError> {
+        let path = self.path(place);
+        if std::fs::metadata(path)?.len() > limits::FILE_BYTES {
+            return Err(format!("the file has more than {} bytes", limits::FILE_BYTES).into());
+        }
+        Ok(std::fs::read(path)?.into())
     }
 }
 
@@ -154,11 +177,12 @@ mod tests {
     }
 
     fn listed(folder: &TempDir) -> Vec<String> {
-        let listing = Listing::read(folder.path()).unwrap();
-        let line = |(path, label): (&Path, i64)| {
-            format!("{label} {}", path.strip_prefix(folder).unwrap().display())
+        let listing = Listing::of(folder.path()).unwrap();
+        let line = |place| {
+            let path = listing.path(place).strip_prefix(folder).unwrap();
+            format!("{} {}", listing.label(place), path.display())
         };
-        (0..listing.len()).map(|place| line(listing.get(place))).collect()
+        (0..listing.len()).map(line).collect()
     }
 
     #[test]
@@ -199,12 +223,12 @@ mod tests {
         fs::write(&latin_1, b"").unwrap();
         let expected = ["0 a/x.jpg", "1 b/x.jpg", "0 c.png", "0 d.jpg", "0 \u{fffd}.jpg"];
         assert_eq!(listed(&folder), expected);
-        assert_eq!(Listing::read(folder.path()).unwrap().get(4).0, latin_1);
+        assert_eq!(Listing::of(folder.path()).unwrap().path(4), latin_1);
     }
 
     #[test]
     fn the_fingerprint_follows_names_not_the_folder() {
-        let of = |name| Listing::read(folder(&[(name, b"")]).path()).unwrap().fingerprint();
+        let of = |name| Listing::of(folder(&[(name, b"")]).path()).unwrap().fingerprint();
         assert_eq!(of("a/b.jpg"), of("a/b.jpg"));
         assert_ne!(of("a/b.jpg"), of("ab.jpg"));
     }
@@ -215,7 +239,7 @@ mod tests {
         for (name, cause) in
             [("text", "no JPEG"), ("none", "cannot list"), ("a.jpg", "cannot list")]
         {
-            let message = Listing::read(&folder.path().join(name)).err().unwrap().to_string();
+            let message = Listing::of(&folder.path().join(name)).err().unwrap().to_string();
             assert!(message.contains(name) && message.contains(cause), "{message}");
         }
     }

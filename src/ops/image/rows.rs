@@ -2,10 +2,6 @@
 //!
 //! No loop fuses a multiplication with an addition, so every processor gives the same bits.
 
-use multiversion::multiversion;
-
-use crate::ops::image::recipe::Tone;
-
 /// Floats that a loop keeps in registers at once. Planes are padded to a multiple of it.
 pub(super) const LANES: usize = 32;
 /// Adding this leaves no bits for a fraction, and so rounds to the nearest whole number.
@@ -50,48 +46,40 @@ impl Row {
         &self.values[channel * self.stride..][..self.width]
     }
 
-    /// A fourth channel is left as it is.
-    pub fn apply(&mut self, tone: &Tone) {
-        let colours = &mut self.values[..self.stride * self.channels.min(3)];
-        match *tone {
-            Tone::Solarize(threshold) => solarize(colours, threshold),
-            Tone::Mix([[r, g, b, offset], ..]) if self.channels == 1 => {
-                scale(colours, r + g + b, offset);
-            }
-            Tone::Mix(ref matrix) => {
-                let (red, rest) = colours.split_at_mut(self.stride);
-                let (green, blue) = rest.split_at_mut(self.stride);
-                mix(red, green, blue, matrix);
-            }
-        }
+    /// Maps the value of each colour. A fourth channel is left as it is.
+    pub fn map_values(&mut self, function: impl Fn(f32) -> f32) {
+        map_in_place(&mut self.values[..self.stride * self.channels.min(3)], function);
+    }
+
+    /// Maps the red, green and blue of each pixel. The row has at least three channels.
+    pub fn map_pixels(&mut self, function: impl Fn([f32; 3]) -> [f32; 3]) {
+        let (red, rest) = self.values[..3 * self.stride].split_at_mut(self.stride);
+        let (green, blue) = rest.split_at_mut(self.stride);
+        map_planes(red, green, blue, function);
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
-fn solarize(values: &mut [f32], threshold: f32) {
+#[cfg_attr(feature = "runtime", multiversion::multiversion(targets("x86_64+avx2")))]
+pub(super) fn map_in_place(values: &mut [f32], function: impl Fn(f32) -> f32) {
     for value in values {
-        *value = if *value >= threshold { 255.0 - *value } else { *value };
+        *value = function(*value);
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
-pub(super) fn scale(values: &mut [f32], gain: f32, offset: f32) {
-    for value in values {
-        *value = level(*value * gain + offset);
-    }
-}
-
-#[multiversion(targets("x86_64+avx2"))]
-fn mix(red: &mut [f32], green: &mut [f32], blue: &mut [f32], matrix: &[[f32; 4]; 3]) {
-    let [to_red, to_green, to_blue] = *matrix;
+#[cfg_attr(feature = "runtime", multiversion::multiversion(targets("x86_64+avx2")))]
+fn map_planes(
+    red: &mut [f32],
+    green: &mut [f32],
+    blue: &mut [f32],
+    function: impl Fn([f32; 3]) -> [f32; 3],
+) {
     for ((r, g), b) in red.iter_mut().zip(green).zip(blue) {
-        let dot = |row: [f32; 4]| level((row[0] * *r + row[1] * *g) + (row[2] * *b + row[3]));
-        (*r, *g, *b) = (dot(to_red), dot(to_green), dot(to_blue));
+        [*r, *g, *b] = function([*r, *g, *b]);
     }
 }
 
 /// Sets `out[i]` to the sum of `data[start + i] * weight` over `terms`.
-#[multiversion(targets("x86_64+avx2"))]
+#[cfg_attr(feature = "runtime", multiversion::multiversion(targets("x86_64+avx2")))]
 pub(super) fn blend<T: Copy + Into<f32>>(out: &mut [f32], data: &[T], terms: &[(usize, f32)]) {
     let Some(last) = out.len().checked_sub(LANES) else {
         for (index, value) in out.iter_mut().enumerate() {

@@ -1,13 +1,15 @@
 //! Decodes a region of a JPEG or PNG file, whatever the file is called.
 
+mod orientation;
+
 use std::io::Cursor;
 
+use orientation::Orientation;
 use zune_jpeg::{
     JpegDecoder, JpegScale, SampleRatios, ScanlineReadStatus,
     zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions},
 };
 
-use super::{orientation::Orientation, views::Region};
 use crate::{BoxError, tensor::ragged::View};
 
 const JPEG_START: &[u8] = b"\xff\xd8";
@@ -19,14 +21,17 @@ const STRIPE_ROWS: usize = 36;
 
 type Jpeg<'a> = JpegDecoder<ZCursor<&'a [u8]>>;
 
+/// `[first, end]` on each axis, in pixels of the real picture.
+pub(crate) type Rectangle = [[u32; 2]; 2];
+
 /// Part of a picture.
-pub(super) struct Decoded {
+pub(crate) struct Decoded {
     pub pixels: Vec<u8>,
     pub view: View,
 }
 
 /// A file whose header has been read.
-pub(super) struct File<'a> {
+pub(crate) struct File<'a> {
     format: Format<'a>,
     /// As stored, before it is turned upright.
     size: [u32; 2],
@@ -87,7 +92,7 @@ impl<'a> File<'a> {
     }
 
     /// At least `region` of the upright picture, scaled down by `reduction` if that is cheap.
-    pub fn decode(self, region: Region, reduction: u32) -> Result<Decoded, BoxError> {
+    pub fn decode(self, region: Rectangle, reduction: u32) -> Result<Decoded, BoxError> {
         let region = self.orientation.in_file(region, self.size);
         let part = match self.format {
             Format::Jpeg(mut jpeg) => decode_jpeg(&mut jpeg, region, reduction, self.channels)?,
@@ -116,7 +121,7 @@ fn damaged(error: zune_jpeg::errors::DecodeErrors) -> BoxError {
 
 fn decode_jpeg(
     jpeg: &mut Jpeg,
-    region: Region,
+    region: Rectangle,
     reduction: u32,
     channels: usize,
 ) -> Result<Decoded, BoxError> {
@@ -170,7 +175,7 @@ struct Window {
 }
 
 impl Window {
-    fn new(region: Region, reduction: u32, channels: usize) -> Self {
+    fn new(region: Rectangle, reduction: u32, channels: usize) -> Self {
         let spans = region.map(|[first, end]| first / reduction..end.div_ceil(reduction));
         let view = View {
             offset: 0,

@@ -1,7 +1,5 @@
 //! Arithmetic on one element, and the vectorized loops that apply it.
 
-use multiversion::multiversion;
-
 use crate::{ops::numeric::Scalar, tensor::Element};
 
 /// A type that arithmetic is done in. Nothing here panics: integers wrap, and their division
@@ -94,14 +92,14 @@ macro_rules! with_lane {
 }
 pub(in crate::ops) use with_lane;
 
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[cfg_attr(feature = "runtime", multiversion::multiversion(targets("x86_64+avx2+fma")))]
 pub(in crate::ops) fn map<A: Copy, B>(input: &[A], output: &mut [B], function: impl Fn(A) -> B) {
     for (result, &value) in output.iter_mut().zip(input) {
         *result = function(value);
     }
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[cfg_attr(feature = "runtime", multiversion::multiversion(targets("x86_64+avx2+fma")))]
 pub(in crate::ops) fn zip<A: Copy>(
     left: &[A],
     right: &[A],
@@ -113,7 +111,7 @@ pub(in crate::ops) fn zip<A: Copy>(
     }
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[cfg_attr(feature = "runtime", multiversion::multiversion(targets("x86_64+avx2+fma")))]
 pub(in crate::ops) fn fold_into<A: Copy>(
     totals: &mut [A],
     input: &[A],
@@ -125,7 +123,7 @@ pub(in crate::ops) fn fold_into<A: Copy>(
 }
 
 /// Folds `values` into one, by a function that picks an operand, and so may go in any order.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[cfg_attr(feature = "runtime", multiversion::multiversion(targets("x86_64+avx2+fma")))]
 pub(in crate::ops) fn select_all<A: Copy>(first: A, values: &[A], select: impl Fn(A, A) -> A) -> A {
     let (groups, rest) = values.as_chunks::<32>();
     let mut lanes = [first; 32];

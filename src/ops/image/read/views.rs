@@ -1,12 +1,14 @@
 //! Chooses what to decode of a picture, and what to keep of it within the bound.
 
-use super::{Need, Reader};
+use super::Reader;
 use crate::{
     ops::image::{
         amount::Sample,
-        geometry,
-        stage::{Filter, Stage},
+        geometry::{self, Filter},
+        region::Region,
+        stage::{self, Stage},
     },
+    source::decode::Rectangle,
     tensor::ragged::{VIEWS, View},
 };
 
@@ -14,12 +16,9 @@ use crate::{
 /// two steps, and the least that still keeps its detail.
 const OVERSAMPLING: [f64; 2] = [3.0, 2.0];
 
-/// `[first, end]` on each axis, in pixels of the real picture.
-pub(super) type Region = [[u32; 2]; 2];
-
-/// What one need asks of one picture.
+/// What one region asks of one picture.
 #[derive(Clone, Copy)]
-struct Wish {
+struct Request {
     span: [[f64; 2]; 2],
     /// The real pixels to a stored one that lose nothing.
     step: [f64; 2],
@@ -29,26 +28,26 @@ struct Wish {
     filter: Filter,
 }
 
-impl Wish {
-    fn new(need: &Need, size: [u32; 2], key: u64, oversampling: f64) -> Self {
-        let axes = geometry::trace(&need.stages, size, Sample { index: 0, key, inputs: &[] });
-        let filter = need.stages.iter().find_map(Stage::filter);
-        let picks = filter == Some(Filter::Nearest) && !need.anywhere && !need.indirect;
+impl Request {
+    fn new(region: &Region, size: [u32; 2], key: u64, oversampling: f64) -> Self {
+        let axes = stage::trace(&region.stages, size, Sample { index: 0, key, inputs: &[] });
+        let filter = region.stages.iter().find_map(Stage::filter);
+        let picks = filter == Some(Filter::Nearest) && !region.anywhere && !region.indirect;
         let output_step = axes.map(|axis| axis.scale.abs().max(1.0));
         let span = [0, 1].map(|index| {
             let (axis, side) = (&axes[index], f64::from(size[index]));
-            let [low, high] = if need.anywhere { [0.0, side] } else { axis.span() };
+            let [low, high] = if region.anywhere { [0.0, side] } else { axis.span() };
             if picks && output_step[index] > 1.0 && low < high {
                 return [low, high];
             }
             let reach = filter.map_or(0.0, Filter::radius) * output_step[index];
-            let clip = if need.anywhere { [0.0, side] } else { axis.clip };
-            let margin = f64::from(need.margin);
+            let clip = if region.anywhere { [0.0, side] } else { axis.clip };
+            let margin = f64::from(region.margin);
             let first =
                 ((low - reach).max(clip[0]) - margin + 1e-6).floor().min(side - 1.0).max(0.0);
             [first, ((high + reach).min(clip[1]) + margin - 1e-6).ceil().max(first + 1.0).min(side)]
         });
-        let step = match (picks, need.indirect) {
+        let step = match (picks, region.indirect) {
             (true, _) => output_step,
             // Scaling first would change what the steps before the resize compute.
             (_, true) => [1.0; 2],
@@ -89,13 +88,13 @@ impl Wish {
     }
 }
 
-/// What all needs together ask of one picture.
-pub(super) struct Wishes {
+/// What all regions together ask of one picture.
+pub(super) struct Decoding {
     pub size: [u32; 2],
-    pub region: Region,
+    pub rectangle: Rectangle,
     /// By how much the decoder may scale down: 1, 2, 4 or 8.
     pub reduction: u32,
-    /// What to keep if the decoded region is past the bound, and how to resample it.
+    /// What to keep if the decoded rectangle is past the bound, and how to resample it.
     pub views: Vec<(View, Filter)>,
     pub loses_detail: bool,
     bound: [u32; 2],
@@ -103,50 +102,55 @@ pub(super) struct Wishes {
     bounds_sides: bool,
 }
 
-impl Wishes {
+impl Decoding {
     pub fn new(reader: &Reader, size: [u32; 2], key: u64) -> Self {
         let bound = reader.bound;
         let is_within = size[0] <= bound[0] && size[1] <= bound[1];
-        let as_it_is = [Need::default()];
-        let needs = if is_within && !reader.eager { &as_it_is } else { &reader.needs[..] };
-        let bounds_sides = needs.iter().any(|need| need.stages.is_empty());
+        let as_it_is = [Region::default()];
+        let regions = match &reader.regions {
+            Some(regions) if reader.eager || !is_within => &regions[..],
+            _ => &as_it_is,
+        };
+        let bounds_sides = regions.iter().any(|region| region.is_whole());
 
         // Those that share the first view go first, with any that there is no view left for.
         let (shared, mut own): (Vec<_>, Vec<_>) =
-            needs.iter().partition(|need| need.indirect || need.stages.is_empty());
+            regions.iter().partition(|region| region.indirect || region.is_whole());
         let most = (VIEWS as u64).min(area(bound.map(i64::from))) as usize;
         let surplus = own.split_off(own.len().min(most - 1));
-        let wishes_at = |oversampling| -> Vec<Wish> {
-            let wish = |need: &&Need| Wish::new(need, size, key, oversampling);
-            let first = shared.iter().chain(&surplus).map(wish).reduce(Wish::merge);
-            first.into_iter().chain(own.iter().map(wish)).collect()
+        let requests_at = |oversampling| -> Vec<Request> {
+            let request = |region: &&Region| Request::new(region, size, key, oversampling);
+            let first = shared.iter().chain(&surplus).map(request).reduce(Request::merge);
+            first.into_iter().chain(own.iter().map(request)).collect()
         };
-        let mut wishes = wishes_at(OVERSAMPLING[0]);
-        if wishes.iter().map(|wish| area(wish.size())).sum::<u64>() > area(bound.map(i64::from)) {
-            wishes = wishes_at(OVERSAMPLING[1]);
+        let mut requests = requests_at(OVERSAMPLING[0]);
+        if requests.iter().map(|request| area(request.size())).sum::<u64>()
+            > area(bound.map(i64::from))
+        {
+            requests = requests_at(OVERSAMPLING[1]);
         }
 
-        let sizes = share_out(&wishes, bound, bounds_sides);
+        let sizes = share_out(&requests, bound, bounds_sides);
         let views: Vec<_> =
-            wishes.iter().zip(sizes).map(|(it, size)| (it.view(size), it.filter)).collect();
-        let loses_detail = (wishes.iter().zip(&views)).any(|(wish, (view, _))| {
-            (0..2).any(|axis| view.step[axis] > 1.01 * wish.output_step[axis])
+            requests.iter().zip(sizes).map(|(it, size)| (it.view(size), it.filter)).collect();
+        let loses_detail = (requests.iter().zip(&views)).any(|(request, (view, _))| {
+            (0..2).any(|axis| view.step[axis] > 1.01 * request.output_step[axis])
         });
 
         let picks = |stage: &Stage| stage.filter() == Some(Filter::Nearest);
-        let wants_real_pixels = needs.iter().any(|need| need.stages.iter().any(picks));
+        let wants_real_pixels = regions.iter().any(|region| region.stages.iter().any(picks));
         let finest = views.iter().flat_map(|(view, _)| view.step).fold(8.0, f64::min);
         let reduction = if wants_real_pixels { 1 } else { 1 << (finest.max(1.0) as u32).ilog2() };
         let all =
-            wishes.iter().copied().reduce(Wish::merge).map_or([[0.0, 1.0]; 2], |all| all.span);
-        let region = [0, 1].map(|axis| {
+            requests.iter().copied().reduce(Request::merge).map_or([[0.0, 1.0]; 2], |all| all.span);
+        let rectangle = [0, 1].map(|axis| {
             let first = (all[axis][0] as u32).min(size[axis] - 1);
             [first, (all[axis][1].ceil() as u32).clamp(first + 1, size[axis])]
         });
-        Self { size, region, reduction, views, loses_detail, bound, bounds_sides }
+        Self { size, rectangle, reduction, views, loses_detail, bound, bounds_sides }
     }
 
-    /// Whether the decoded region can serve all needs as it is.
+    /// Whether the decoded rectangle can serve all regions as it is.
     pub fn can_keep(&self, decoded: &View) -> bool {
         if self.bounds_sides {
             // Such a reader gets the largest picture that fits, not a smaller one that is at hand.
@@ -161,9 +165,9 @@ fn area(size: [i64; 2]) -> u64 {
     size[0] as u64 * size[1] as u64
 }
 
-/// The size of each wish's view. Small wishes are met in full, and large ones share what is left.
-fn share_out(wishes: &[Wish], bound: [u32; 2], bounds_first: bool) -> Vec<[i64; 2]> {
-    let mut sizes: Vec<_> = wishes.iter().map(Wish::size).collect();
+/// The size of each request's view. Small requests are met in full, and large ones share what is left.
+fn share_out(requests: &[Request], bound: [u32; 2], bounds_first: bool) -> Vec<[i64; 2]> {
+    let mut sizes: Vec<_> = requests.iter().map(Request::size).collect();
     if bounds_first {
         sizes[0] = geometry::fit(sizes[0], bound);
     }
@@ -171,7 +175,7 @@ fn share_out(wishes: &[Wish], bound: [u32; 2], bounds_first: bool) -> Vec<[i64; 
     order.sort_by_key(|&index| area(sizes[index]));
     let mut left = area(bound.map(i64::from));
     for (served, index) in order.into_iter().enumerate() {
-        let (share, size) = (left / (wishes.len() - served) as u64, &mut sizes[index]);
+        let (share, size) = (left / (requests.len() - served) as u64, &mut sizes[index]);
         if area(*size) > share {
             let factor = (share as f64 / area(*size) as f64).sqrt();
             let height = ((size[0] as f64 * factor) as i64).clamp(1, share as i64);

@@ -1,6 +1,6 @@
 //! EXIF orientation: from a picture as its file stores it to the picture upright.
 
-use super::{decode::Decoded, views::Region};
+use super::{Decoded, Rectangle};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Orientation {
@@ -29,7 +29,7 @@ impl Orientation {
     }
 
     /// Where an upright region lies in a file of `size`.
-    pub fn in_file(self, region: Region, size: [u32; 2]) -> Region {
+    pub fn in_file(self, region: Rectangle, size: [u32; 2]) -> Rectangle {
         let region = self.turn(region);
         [0, 1].map(|axis| match region[axis] {
             [first, end] if self.mirrors[axis] => [size[axis] - end, size[axis] - first],

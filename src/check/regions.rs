@@ -1,0 +1,38 @@
+//! The source decodes the regions that its readers read.
+//!
+//! A plan stores the regions with its source, for engines that do not derive them. If they differed
+//! from what the steps read, those would find only the edge of what was decoded.
+
+use crate::{
+    Result,
+    ops::image::{MAX_REGIONS, Reader, Region},
+    program::{Program, regions},
+};
+
+pub(super) fn prove(program: &Program) -> Result<()> {
+    let Some(source) = program.steps.iter().find(|step| step.is_source()) else { return Ok(()) };
+    let reader = source.builtin().and_then(|op| op.downcast::<Reader>());
+    let Some(stored) = reader.and_then(Reader::regions) else { return Ok(()) };
+    let read = regions::find(program, source);
+
+    // The scheduler may have reordered the readers.
+    let mut unserved: Vec<_> = read.regions.iter().map(Region::record).collect();
+    let mut all_are_read = true;
+    for region in stored.iter().filter(|region| !region.is_whole()) {
+        let record = region.record();
+        match unserved.iter().position(|read| *read == record) {
+            Some(position) => drop(unserved.swap_remove(position)),
+            None => all_are_read = false,
+        }
+    }
+    let has_whole = stored.iter().any(Region::is_whole);
+    // Readers for whom the list has no room share the whole picture.
+    let is_full = has_whole && stored.len() == MAX_REGIONS;
+    require!(
+        all_are_read && (is_full || (unserved.is_empty() && has_whole == read.reads_whole)),
+        "the `needs` of step `{}` are not what the steps after it read of its pictures; \
+         edit the graph, and compile it again",
+        source.name
+    );
+    Ok(())
+}

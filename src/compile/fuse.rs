@@ -1,0 +1,78 @@
+//! Merges a step with the one that makes its first input, where their operators agree to that.
+
+use crate::{
+    ops::{Instance, Operands},
+    program::{Backend, Program, Step, StepId, TensorId},
+};
+
+/// A fused step stands where the later of the two stood, and keeps its name and outputs.
+pub(super) fn fuse(program: &mut Program) {
+    if !program.settings.fusion {
+        return;
+    }
+    let mut uses = vec![0u32; program.tensors.len()];
+    let mut is_awaited = vec![false; program.steps.len()];
+    for step in &program.steps {
+        step.inputs.iter().for_each(|tensor| uses[tensor.index()] += 1);
+        step.after.iter().for_each(|earlier| is_awaited[earlier.index()] = true);
+    }
+    program.outputs.iter().for_each(|(_, tensor)| uses[tensor.index()] += 1);
+
+    let writers = program.writers();
+    let mut stays = vec![true; program.steps.len()];
+    for consumer in (0..program.steps.len()).map(StepId::new) {
+        let Some(&between) = program[consumer].inputs.first() else { continue };
+        let Some(producer) = writers[between.index()] else { continue };
+        let is_private = uses[between.index()] == 1
+            && program[producer].outputs.len() == 1
+            && !is_awaited[producer.index()];
+        if is_private && let Some(fusion) = propose(program, &program[producer], &program[consumer])
+        {
+            log::trace!("`{}` takes over `{}`", program[consumer].name, program[producer].name);
+            absorb(program, producer, consumer, fusion);
+            stays[producer.index()] = false;
+        }
+    }
+    if stays.contains(&false) {
+        program.retain_steps(&stays);
+    }
+}
+
+struct Fusion {
+    op: Instance,
+    inputs: Vec<TensorId>,
+    cost_us: f64,
+}
+
+fn propose(program: &Program, producer: &Step, consumer: &Step) -> Option<Fusion> {
+    let (first, second) = (producer.builtin()?, consumer.builtin()?);
+    if producer.backend != consumer.backend {
+        return None;
+    }
+    let operands = Operands { own: &consumer.inputs, producers: &producer.inputs };
+    let rewrite = second.fuse(&**first, operands)?;
+    let op = program.parse(&rewrite).ok()?;
+    let on_device = consumer.backend == Backend::Gpu;
+    // The fused step has the consumer's outputs and scratch.
+    if op.outputs() != second.outputs()
+        || op.scratch_bytes(on_device) > second.scratch_bytes(on_device)
+    {
+        return None;
+    }
+    // Costs that the graph gives shrink by as much as the estimates do.
+    let saving = op.cost_us(on_device) / (first.cost_us(on_device) + second.cost_us(on_device));
+    let cost_us = (producer.cost_us + consumer.cost_us) * saving;
+    Some(Fusion { op, inputs: rewrite.inputs, cost_us })
+}
+
+fn absorb(program: &mut Program, producer: StepId, consumer: StepId, fusion: Fusion) {
+    let Step { name, fused, after, .. } = program[producer].clone();
+    let replaced = program.replace_operator(consumer, fusion.op, fusion.inputs);
+    replaced.expect("its outputs keep their types");
+    let step = &mut program[consumer];
+    step.set_cost(fusion.cost_us);
+    step.after.extend(after);
+    step.after.sort_unstable();
+    step.after.dedup();
+    step.fused = [fused, vec![name], std::mem::take(&mut step.fused)].concat();
+}

@@ -1,0 +1,84 @@
+//! What an image operator must say of itself.
+
+use super::{
+    amount::{Amount, Drawn},
+    geometry::{Axis, Filter},
+    recipe::Recipe,
+};
+use crate::{
+    ops::{Args, Builtin, OpError},
+    tensor::{DType, TensorType},
+};
+
+pub(super) struct ImageOperator {
+    /// Its `build` is filled in by the catalog.
+    pub entry: Builtin,
+    pub parse: fn(&Args) -> Result<Box<dyn Effect>, OpError>,
+    /// `operators/NAME.cuh` does the same on the device, with a struct `stage_NAME`.
+    pub kernel: &'static str,
+}
+
+/// What an image operator does, at its parameters.
+pub(super) trait Effect: Send + Sync {
+    fn kind(&self) -> Kind;
+
+    /// The shape rule, on `U8[samples, height, width, channels]`.
+    fn reshape(&self, _pictures: &mut TensorType) -> Result<(), OpError> {
+        Ok(())
+    }
+
+    /// The usual size of its result, if it sets one. The source plans its memory by this.
+    fn usual_size(&self) -> Option<[u32; 2]> {
+        None
+    }
+
+    /// Changes where one sample's pixels come from.
+    fn move_pixels(&self, _axes: &mut [Axis; 2], _drawn: Drawn) {}
+
+    /// Adds what it does to one sample's values.
+    fn change_values(&self, _recipe: &mut Recipe, _drawn: Drawn) {}
+
+    fn kernel_arguments(&self) -> KernelArguments;
+}
+
+/// An effect's place in a pass. Fusion and the source's regions go by this alone.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kind {
+    /// Scales the picture, or a window of it.
+    Resample(Filter),
+    /// Crops or pads, with this value beyond the picture's edges.
+    Window {
+        fill: u8,
+    },
+    Flip,
+    /// Changes each pixel by itself.
+    Tone,
+    Blur {
+        radius: u32,
+    },
+    Normalize(Normalize),
+}
+
+/// `value * scale + bias`, for each channel, as the pass stores its result.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Normalize {
+    pub scale: [f32; 4],
+    pub bias: [f32; 4],
+    pub dtype: DType,
+    pub planar: bool,
+}
+
+/// What the kernel finds in `numbers` and `amounts`. It draws amount `i` with draw `1 + i`.
+pub(super) struct KernelArguments {
+    pub numbers: [u32; 4],
+    pub amounts: [Amount; 4],
+}
+
+impl KernelArguments {
+    pub fn new(numbers: &[u32], amounts: &[Amount]) -> Self {
+        let mut all = Self { numbers: [0; 4], amounts: [Amount::Constant(0.0); 4] };
+        all.numbers[..numbers.len()].copy_from_slice(numbers);
+        all.amounts[..amounts.len()].copy_from_slice(amounts);
+        all
+    }
+}

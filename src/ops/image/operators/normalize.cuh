@@ -1,0 +1,9 @@
+// See normalize.rs.
+#pragma once
+
+#include "../device/stage.cuh"
+
+// store.cuh does the work.
+struct stage_normalize : Stage {
+    static DEVICE void prepare(Draft&, Drawn) {}
+};

@@ -1,0 +1,137 @@
+//! The functions of one element. An entry here is the whole operator.
+
+use bytemuck::Zeroable;
+
+use super::{Function, on_floats, on_numbers};
+use crate::{
+    ops::{
+        Args, OpError, Param,
+        numeric::{
+            Scalar,
+            lane::{Lane, maximum, minimum},
+            lane_type, math,
+        },
+    },
+    tensor::DType,
+};
+
+/// For F32 and narrower types, and for F64, which the host leaves to the C library.
+const TRANSCENDENTAL_NS: [f32; 2] = [0.35, 5.0];
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    Function {
+        name: "neg",
+        summary: "Changes each element's sign.",
+        host: on_numbers!(|x, _| Lane::neg(x)),
+        device: "negate(x)",
+        ..Function::OF_NUMBERS
+    },
+    Function {
+        name: "abs",
+        summary: "Each element's absolute value.",
+        host: on_numbers!(|x, _| Lane::abs(x)),
+        device: "absolute(x)",
+        ..Function::OF_NUMBERS
+    },
+    Function {
+        name: "relu",
+        summary: "Replaces negative elements with 0.",
+        host: on_numbers!(|x, _| maximum(x, Zeroable::zeroed())),
+        device: "maximum(x, A(0))",
+        ..Function::OF_NUMBERS
+    },
+    Function {
+        name: "clamp",
+        summary: "Keeps each element within bounds.",
+        params: &[
+            Param::fixed("min", "number", None, "The lower bound. Give this, `max` or both."),
+            Param::fixed("max", "number", None, "The upper bound."),
+        ],
+        constants: bounds,
+        host: on_numbers!(|x, [low, high]| minimum(maximum(x, low), high)),
+        device: "minimum(maximum(x, constants.at[0]), constants.at[1])",
+        ..Function::OF_NUMBERS
+    },
+    Function {
+        name: "floor",
+        summary: "Rounds each element down.",
+        host: on_floats!(f32::floor, f64::floor),
+        device: "REAL(floor, x)",
+        ..Function::OF_FLOATS
+    },
+    Function {
+        name: "ceil",
+        summary: "Rounds each element up.",
+        host: on_floats!(f32::ceil, f64::ceil),
+        device: "REAL(ceil, x)",
+        ..Function::OF_FLOATS
+    },
+    Function {
+        name: "round",
+        summary: "Rounds to the nearest whole number, ties to even.",
+        host: on_floats!(f32::round_ties_even, f64::round_ties_even),
+        device: "REAL(rint, x)",
+        ..Function::OF_FLOATS
+    },
+    Function {
+        name: "sqrt",
+        summary: "Each element's square root.",
+        host: on_floats!(f32::sqrt, f64::sqrt),
+        device: "REAL(sqrt, x)",
+        host_ns: [0.35; 2],
+        ..Function::OF_FLOATS
+    },
+    Function {
+        name: "exp",
+        summary: "Raises e to each element.",
+        host: on_floats!(math::exp, f64::exp),
+        device: "REAL(exp, x)",
+        host_ns: TRANSCENDENTAL_NS,
+        ..Function::OF_FLOATS
+    },
+    Function {
+        name: "log",
+        summary: "Each element's natural logarithm.",
+        host: on_floats!(math::log, f64::ln),
+        device: "REAL(log, x)",
+        host_ns: TRANSCENDENTAL_NS,
+        ..Function::OF_FLOATS
+    },
+    Function {
+        name: "tanh",
+        summary: "Each element's hyperbolic tangent.",
+        host: on_floats!(math::tanh, f64::tanh),
+        device: "REAL(tanh, x)",
+        host_ns: TRANSCENDENTAL_NS,
+        ..Function::OF_FLOATS
+    },
+    Function {
+        name: "sigmoid",
+        summary: "`1 / (1 + exp(-x))` of each element.",
+        host: on_floats!(sigmoid(math::exp), sigmoid(f64::exp)),
+        device: "1 / (1 + REAL(exp, -x))",
+        host_ns: TRANSCENDENTAL_NS,
+        ..Function::OF_FLOATS
+    },
+];
+
+fn bounds(args: &Args, dtype: DType) -> Result<[Scalar; 2], OpError> {
+    let mut bounds = Scalar::extremes(dtype, lane_type(dtype));
+    for (name, bound) in ["min", "max"].into_iter().zip(&mut bounds) {
+        if args.has(name) {
+            *bound = Scalar::parameter(args, name, dtype)?;
+        }
+    }
+    match (args.has("min"), args.has("max")) {
+        (false, false) => Err(OpError::new("`clamp` needs `min`, `max` or both")),
+        (true, true) if args.number("min")? > args.number("max")? => {
+            Err(OpError::param("min", "`min` must not be greater than `max`"))
+        }
+        _ => Ok(bounds),
+    }
+}
+
+fn sigmoid<A: Lane + From<u8>>(exp: impl Fn(A) -> A) -> impl Fn(A) -> A {
+    #[inline(always)]
+    move |x| A::from(1).div(A::from(1).add(exp(x.neg())))
+}

@@ -1,0 +1,79 @@
+//! Rules that hold for a graph and a plan alike. The front end and the checker both call these,
+//! and differ only in how they point at the fault.
+//!
+//! An operator's own rules are in `Instance::new`, and a kernel's in `UserKernel`.
+
+use super::{Backend, Fault, Step, TensorId};
+use crate::{
+    limits,
+    ops::{BATCH, Builtin},
+};
+
+/// Named dimensions in a graph, with the source's.
+pub(crate) const MAX_DIMS: usize = 256;
+/// Microseconds in one step, so that sums of costs stay finite.
+pub(crate) const MAX_COST_US: f64 = 1e15;
+/// Bytes in all tensors together, so that sums of sizes cannot overflow.
+pub(crate) const MAX_TOTAL_BYTES: u64 = 1 << 56;
+/// Bytes in all constants together, so that their plan stays within the limit on files.
+pub(crate) const MAX_CONSTANT_BYTES: u64 = limits::FILE_BYTES / 2;
+
+pub(crate) fn dimension(name: &str, max: u64) -> Result<(), Fault> {
+    if name.starts_with("<=") {
+        return Fault::at("name", "a dimension's name cannot start with `<=`");
+    }
+    if !(1..=limits::TENSOR_BYTES).contains(&max) {
+        return Fault::at("max", format!("`max` must be from 1 to {}", limits::TENSOR_BYTES));
+    }
+    Ok(())
+}
+
+pub(crate) fn cost(cost_us: f64) -> Result<(), Fault> {
+    if !(0.0..=MAX_COST_US).contains(&cost_us) {
+        return Fault::at(
+            "cost_us",
+            format!("`cost_us` must be a number from 0 to {MAX_COST_US:e}"),
+        );
+    }
+    Ok(())
+}
+
+pub(crate) fn constants(total_bytes: u64) -> Result<(), Fault> {
+    if total_bytes > MAX_CONSTANT_BYTES {
+        let limit = bytesize::ByteSize(MAX_CONSTANT_BYTES);
+        return Fault::at("name", format!("constants pass the limit of {limit}"));
+    }
+    Ok(())
+}
+
+pub(crate) fn builtin_backend(builtin: &Builtin, backend: Backend) -> Result<(), Fault> {
+    if backend == Backend::Mixed || (backend == Backend::Gpu && builtin.host_only) {
+        return Fault::at("backend", format!("`{}` does not run on `{backend:?}`", builtin.name));
+    }
+    Ok(())
+}
+
+pub(crate) fn kernel_backend(backend: Backend) -> Result<(), Fault> {
+    if backend != Backend::Gpu {
+        return Fault::at("backend", "a node with a `kernel` needs backend `Gpu`");
+    }
+    Ok(())
+}
+
+/// The source sets `batch` as it runs. Any other step that uses it must have an input of that
+/// dimension. It then follows the input's writer, and so by induction follows the source.
+pub(crate) fn follows_source(
+    step: &Step,
+    has_batch: impl Fn(&TensorId) -> bool,
+) -> Result<(), Fault> {
+    let in_launch = step.kernel().is_some_and(|it| it.dims().any(|dim| dim.name() == Some(BATCH)));
+    let uses_batch = in_launch || step.outputs.iter().any(&has_batch);
+    if uses_batch && !step.is_source() && !step.inputs.iter().any(&has_batch) {
+        let name = &step.name;
+        return Fault::at(
+            "name",
+            format!("`{name}` uses `{BATCH}`, but has no input with that dimension"),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! A step, and the three kinds of operator that it can have.
+
+use super::{Backend, StepId, StreamId, TensorId, UserKernel};
+use crate::ops::{Instance, Params};
+
+/// The cost of an external node that states none.
+pub(crate) const UNSTATED_COST_US: f64 = 1.0;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub name: String,
+    pub operator: Operator,
+    pub backend: Backend,
+    pub inputs: Vec<TensorId>,
+    pub outputs: Vec<TensorId>,
+    /// An arena tensor of bytes that this step alone uses, in the memory of its outputs.
+    pub scratch: Option<TensorId>,
+    /// Dependencies that move no data.
+    pub after: Vec<StepId>,
+    pub cost_us: f64,
+    /// Whether `cost_us` is stated, estimated or measured, and not just [`UNSTATED_COST_US`].
+    pub cost_is_known: bool,
+    /// The other nodes whose work this step has taken over.
+    pub fused: Vec<String>,
+    /// `None` for a host step, and until scheduled.
+    pub stream: Option<StreamId>,
+    /// Earlier steps that this one waits for, beyond the one before it on its stream.
+    pub waits: Vec<StepId>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Operator {
+    Builtin(Instance),
+    External(Box<External>),
+    /// Added by the compiler.
+    Copy(CopyKind),
+}
+
+/// A user's operator. It is bound by name at run time, unless the graph gives it a kernel.
+#[derive(Clone, Debug)]
+pub(crate) struct External {
+    pub name: String,
+    pub params: Params,
+    pub kernel: Option<Box<UserKernel>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum CopyKind {
+    /// From a host input or constant to pinned memory.
+    Stage,
+    /// From pinned memory to the device.
+    Upload,
+    /// From the device to pinned memory.
+    Download,
+}
+
+impl CopyKind {
+    pub fn named(op: &str) -> Option<Self> {
+        [Self::Stage, Self::Upload, Self::Download].into_iter().find(|copy| copy.name() == op)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stage => "stage",
+            Self::Upload => "upload",
+            Self::Download => "download",
+        }
+    }
+
+    pub fn backend(self) -> Backend {
+        match self {
+            Self::Stage => Backend::Cpu,
+            Self::Upload => Backend::Mixed,
+            Self::Download => Backend::Gpu,
+        }
+    }
+}
+
+impl Step {
+    /// An unscheduled step, with no tensors or cost yet.
+    pub fn new(name: String, operator: Operator, backend: Backend) -> Self {
+        Self {
+            name,
+            operator,
+            backend,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            scratch: None,
+            after: Vec::new(),
+            cost_us: UNSTATED_COST_US,
+            cost_is_known: false,
+            fused: Vec::new(),
+            stream: None,
+            waits: Vec::new(),
+        }
+    }
+
+    pub fn set_cost(&mut self, cost_us: f64) {
+        (self.cost_us, self.cost_is_known) = (cost_us, true);
+    }
+
+    /// The operator's name.
+    pub fn op(&self) -> &str {
+        match &self.operator {
+            Operator::Builtin(op) => op.builtin().name,
+            Operator::External(external) => &external.name,
+            Operator::Copy(copy) => copy.name(),
+        }
+    }
+
+    /// As a plan stores them.
+    pub fn params(&self) -> &Params {
+        static NONE: Params = Params::new();
+        match &self.operator {
+            Operator::Builtin(op) => op.params(),
+            Operator::External(external) => &external.params,
+            Operator::Copy(_) => &NONE,
+        }
+    }
+
+    pub fn builtin(&self) -> Option<&Instance> {
+        if let Operator::Builtin(op) = &self.operator { Some(op) } else { None }
+    }
+
+    pub fn kernel(&self) -> Option<&UserKernel> {
+        if let Operator::External(it) = &self.operator { it.kernel.as_deref() } else { None }
+    }
+
+    pub fn copy(&self) -> Option<CopyKind> {
+        if let Operator::Copy(copy) = self.operator { Some(copy) } else { None }
+    }
+
+    /// Its inputs, its outputs and its scratch.
+    pub fn tensors(&self) -> impl Iterator<Item = TensorId> {
+        self.inputs.iter().chain(&self.outputs).chain(&self.scratch).copied()
+    }
+
+    pub fn is_source(&self) -> bool {
+        self.builtin().is_some_and(|op| op.source().is_some())
+    }
+
+    /// Whether output 0 may have the bytes of this input, as far as the operator is concerned.
+    pub fn may_overwrite(&self, input: TensorId) -> bool {
+        let Some(op) = self.builtin() else { return false };
+        let mut reads = self.inputs.iter().enumerate().filter(|&(_, &id)| id == input).peekable();
+        reads.peek().is_some() && reads.all(|(position, _)| op.works_in_place(position))
+    }
+}
