@@ -61,6 +61,9 @@ mod sync;
 #[cfg(feature = "runtime")]
 mod tune;
 
+/// The crate whose `f16` and `bf16` are the elements of F16 and BF16 tensors.
+pub use half;
+
 pub use self::{
     compile::{CompileOptions, Document, build_plan},
     error::{BoxError, Error, ErrorKind, Result},

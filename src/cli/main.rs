@@ -8,6 +8,7 @@ mod diff;
 mod explain;
 mod info;
 mod inspect;
+mod messages;
 mod new;
 mod ops;
 mod pool_flags;
@@ -49,28 +50,8 @@ enum Command {
     Completions(completions::Args),
 }
 
-/// Prints the library's warnings, and its notes on what it chose.
-struct Messages;
-
-impl log::Log for Messages {
-    fn enabled(&self, about: &log::Metadata) -> bool {
-        about.target().starts_with("streamplan")
-    }
-
-    fn log(&self, record: &log::Record) {
-        if self.enabled(record.metadata()) {
-            let heading = if record.level() <= log::Level::Warn { "warning: " } else { "" };
-            common::note(format_args!("{heading}{}", record.args()));
-        }
-    }
-
-    fn flush(&self) {}
-}
-
 fn main() -> ExitCode {
-    if log::set_logger(&Messages).is_ok() {
-        log::set_max_level(log::LevelFilter::Info);
-    }
+    messages::install();
     let outcome = match Cli::parse().command {
         Command::New(args) => new::run(args),
         Command::Compile(args) => compile::run(args),
@@ -87,7 +68,7 @@ fn main() -> ExitCode {
     };
     outcome.unwrap_or_else(|error| {
         // Diagnostics come with their own heading.
-        let message = error.to_string();
+        let message = format!("{error:#}");
         common::note(format_args!(
             "error: {}",
             message.strip_prefix("error: ").unwrap_or(&message)

@@ -180,3 +180,17 @@ fn closed_pipes_are_quiet() {
     let status = project.command("check absent.ron").stderr(closed()).status().unwrap();
     assert_eq!(status.code(), Some(1));
 }
+
+#[test]
+fn rust_log_adds_the_decisions_of_each_pass() {
+    let project = Project::new();
+    let messages = |filter: &str| {
+        let output = project.command("compile g.ron -o p.ron").env("RUST_LOG", filter).output();
+        String::from_utf8(output.unwrap().stderr).unwrap()
+    };
+    assert_eq!(messages("other_crate=trace"), messages(""));
+    assert!(!messages("").contains("[streamplan"));
+    assert_says(messages("debug"), "[streamplan::compile] after copies: ");
+    assert!(!messages("debug").contains("is copied"));
+    assert_says(messages("streamplan::compile::copies=trace"), "`x` is copied to pinned memory");
+}

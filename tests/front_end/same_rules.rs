@@ -105,7 +105,9 @@ fn the_source_decodes_what_its_readers_read() {
 
 #[test]
 fn a_reader_with_other_keys_draws_other_windows_than_the_source() {
-    let plan = compile(&PICTURES.replace("Gpu", "Cpu")).to_ron();
+    let plan =
+        compile(&PICTURES.replace("Gpu", "Cpu").replace(r#""c"]"#, r#""c", "images.labels"]"#))
+            .to_ron();
     let plan =
         with_reader_edited(&plan, r#"["images", "images.keys"]"#, r#"["images", "images.labels"]"#);
     assert_says(Plan::parse(&plan).unwrap_err(), "the `needs` of step `images`");

@@ -60,7 +60,8 @@ impl Chain {
                 region.anywhere |=
                     stage.reads_tensor() || (stage.salt.is_some() && !has_source_keys);
                 // The source has no such tensors. Any number serves, since the window is `anywhere`.
-                let known = Stage::parse_list(&[stage.record(|_| 0.into())], &[self.input.clone()]);
+                let record = stage.record(|_| 0.into());
+                let known = Stage::parse_list(&[record], std::slice::from_ref(&self.input));
                 region.stages.extend(known.expect("0 is a valid chance, and a valid position"));
             }
         }

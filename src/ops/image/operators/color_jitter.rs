@@ -28,7 +28,7 @@ pub(super) const COLOR_JITTER: ImageOperator = ImageOperator {
         ],
         ..params::BASE
     },
-    parse: parse,
+    parse,
     kernel: "color_jitter",
 };
 

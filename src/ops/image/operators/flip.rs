@@ -25,7 +25,7 @@ pub(super) const FLIP: ImageOperator = ImageOperator {
         ],
         ..params::BASE
     },
-    parse: parse,
+    parse,
     kernel: "flip",
 };
 

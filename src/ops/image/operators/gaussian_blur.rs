@@ -26,7 +26,7 @@ pub(super) const GAUSSIAN_BLUR: ImageOperator = ImageOperator {
         ],
         ..params::BASE
     },
-    parse: parse,
+    parse,
     kernel: "gaussian_blur",
 };
 

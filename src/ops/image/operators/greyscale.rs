@@ -30,7 +30,7 @@ pub(super) const GREYSCALE: ImageOperator = ImageOperator {
         ],
         ..params::BASE
     },
-    parse: parse,
+    parse,
     kernel: "color_jitter",
 };
 

@@ -29,7 +29,7 @@ pub(super) const NORMALIZE: ImageOperator = ImageOperator {
         ],
         ..params::BASE
     },
-    parse: parse,
+    parse,
     kernel: "normalize",
 };
 

@@ -35,7 +35,7 @@ pub(super) const PAD: ImageOperator = ImageOperator {
         ],
         ..params::BASE
     },
-    parse: parse,
+    parse,
     kernel: "pad",
 };
 

@@ -41,7 +41,7 @@ pub(super) const RANDOM_RESIZED_CROP: ImageOperator = ImageOperator {
         random_over: params::samples,
         ..params::BASE
     },
-    parse: parse,
+    parse,
     kernel: "random_resized_crop",
 };
 

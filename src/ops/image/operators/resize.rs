@@ -41,7 +41,7 @@ pub(super) const RESIZE: ImageOperator = ImageOperator {
         ],
         ..params::BASE
     },
-    parse: parse,
+    parse,
     kernel: "resize",
 };
 

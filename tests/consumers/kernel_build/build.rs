@@ -1,0 +1,5 @@
+fn main() -> streamplan::Result<()> {
+    let graph = "../../../examples/graph_kernel/graph.ron";
+    streamplan::build_plan(graph, &streamplan::CompileOptions::new())?;
+    Ok(())
+}
