@@ -7,16 +7,15 @@ use parking_lot::Mutex;
 use super::{
     Runtime,
     gpu::{Gpu, Target},
+    lower::{self, Grain, HostWait, StepTraits},
     machine::Machine,
     memory::Allocator,
     operators::{DeviceOperator, DeviceStep, HostOperator, HostStep, Node},
     ports::Ports,
     recorder::Recorder,
     routine::{DeviceFn, HostFn, Registry, Routine},
-    script::Scripts,
     slot::{Layout, Slot},
     stand_in::{StandIns, Timing},
-    tasks::{self, Grain, Order, Traits},
 };
 use crate::{
     BoxError, Error, ErrorKind, ImageFolder, Plan, Pool, Result,
@@ -222,21 +221,16 @@ impl RuntimeBuilder {
         let cost_scale = rehearsal.map_or(1.0, |timing| timing.cost_scale);
         let traits = (routines.iter().zip(&program.steps)).map(|(routine, step)| {
             let traits = routine.traits(step, gpu.is_some() && step.stream.is_some(), cost_scale);
-            Traits { replayable: traits.replayable && self.replay && !self.trace, ..traits }
+            StepTraits { replayable: traits.replayable && self.replay && !self.trace, ..traits }
         });
-        let traits: Vec<Traits> = traits.collect();
+        let traits: Vec<StepTraits> = traits.collect();
         let host_us = traits.iter().filter(|step| !step.on_device).map(|step| step.cost_us).sum();
         let hand_over = pool.worth_handing_over(host_us);
         let in_steps = gpu.is_some()
             || (pool.step_threads() > 1 && worth_sharing(&pool, host_us, traits.len()));
-        let order = Order::new(program, &traits);
-        let tasks = tasks::group(
-            program,
-            &order,
-            &traits,
-            if in_steps { Grain::Steps } else { Grain::Whole },
-        );
-        let scripts = Scripts::new(program, &order, &tasks, hand_over);
+        let grain = if in_steps { Grain::Steps } else { Grain::Whole };
+        let host_wait = if hand_over { HostWait::Sleep } else { HostWait::Spin };
+        let lowered = lower::lower(program, &traits, lower::Options { depth, grain, host_wait })?;
 
         let mut layout = Layout::new(program, &ports);
         match gpu {
@@ -244,16 +238,9 @@ impl RuntimeBuilder {
             None => layout.share_copies(program),
         }
         let slot = |_| {
-            Slot::new(
-                program,
-                rehearsal.is_none().then_some(&layout),
-                &ports,
-                &tasks,
-                &scripts,
-                &allocator,
-            )
+            Slot::new(program, rehearsal.is_none().then_some(&layout), &ports, &lowered, &allocator)
         };
-        let slots = (0..depth).map(slot).collect::<Result<Vec<_>>>()?;
+        let slots = (0..lowered.slots.count).map(slot).collect::<Result<Vec<_>>>()?;
         let stand_ins = rehearsal
             .map(|timing| StandIns::new(program, &slots, &allocator, timing))
             .transpose()?;
@@ -262,7 +249,7 @@ impl RuntimeBuilder {
             Mutex::new(gpu.map(|gpu| Event::new(&gpu.context, EventKind::Order)).transpose()?);
         drop(bound);
         let machine = Machine {
-            replay_records: tasks.iter().map(|_| Default::default()).collect(),
+            replay_records: lowered.tasks.iter().map(|_| Default::default()).collect(),
             graph_launches: 0.into(),
 
             poison: Default::default(),
@@ -275,8 +262,7 @@ impl RuntimeBuilder {
             recorder,
             streams,
             issuing,
-            tasks,
-            scripts,
+            lowered,
             layout,
             source,
             pool,

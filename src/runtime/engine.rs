@@ -7,9 +7,10 @@ use std::sync::{Arc, atomic::Ordering::Relaxed, mpsc::Sender};
 
 use super::{
     identity::Identity,
+    lower::SlotId,
+    lower::TaskKind,
     machine::Machine,
-    readiness::{Readiness, SlotId, Ticket},
-    tasks::Lane,
+    readiness::{Readiness, Ticket},
 };
 use crate::{
     Error, ErrorKind, Result,
@@ -70,7 +71,7 @@ pub(super) struct Started {
 
 impl Engine {
     pub fn new(machine: Machine, watchers: Vec<Sender<Ticket>>) -> Arc<Self> {
-        let readiness = Readiness::new(&machine.tasks, machine.slots.len());
+        let readiness = Readiness::new(&machine.lowered.tasks, machine.slots.len());
         let state = State {
             readiness,
             working: 0,
@@ -95,7 +96,7 @@ impl Engine {
     pub fn start(self: &Arc<Self>, slot: SlotId, will_wait: bool) -> Started {
         self.identity.note_caller();
         let mut state = self.state.lock();
-        let turn = state.readiness.start(&self.machine.tasks, slot);
+        let turn = state.readiness.start(&self.machine.lowered.tasks, slot);
         self.issue_ready(&mut state);
         if !will_wait {
             self.recruit(&mut state);
@@ -109,7 +110,7 @@ impl Engine {
         self.identity.note_caller();
         let (pool, mut state) = (&self.machine.pool, self.state.lock());
         loop {
-            if (state.readiness.count(Lane::Host) > 0 || state.running > 0)
+            if (state.readiness.count(TaskKind::Host) > 0 || state.running > 0)
                 && self.has_room(&state)
                 && !state.readiness.is_finished(iteration.slot)
             {
@@ -159,12 +160,13 @@ impl Engine {
         state.working < self.most_threads()
     }
 
-    fn take(&self, state: &mut State, lane: Lane, last_turn: u64) -> Option<Ticket> {
-        if self.machine.is_poisoned() { None } else { state.readiness.take(lane, last_turn) }
+    fn take(&self, state: &mut State, kind: TaskKind, last_turn: u64) -> Option<Ticket> {
+        if self.machine.is_poisoned() { None } else { state.readiness.take(kind, last_turn) }
     }
 
     fn finish(&self, state: &mut State, ticket: Ticket) {
-        if state.readiness.finish(&self.machine.tasks, ticket) || self.machine.is_poisoned() {
+        if state.readiness.finish(&self.machine.lowered.tasks, ticket) || self.machine.is_poisoned()
+        {
             self.pulse.fetch_add(1, Relaxed);
             self.changed.notify_all();
         }
@@ -201,12 +203,12 @@ impl Engine {
     /// Issues device tasks until none is ready, unless another thread is doing so.
     fn issue_ready(self: &Arc<Self>, state: &mut Guard) {
         let Some(gpu) = &self.machine.allocator.gpu else { return };
-        if state.issuing || state.readiness.count(Lane::Device) == 0 {
+        if state.issuing || state.readiness.count(TaskKind::Device) == 0 {
             return;
         }
         state.issuing = true;
         let mut bound = None;
-        while let Some(ticket) = self.take(state, Lane::Device, u64::MAX) {
+        while let Some(ticket) = self.take(state, TaskKind::Device, u64::MAX) {
             self.recruit(state);
             self.run(state, ticket, || {
                 let Some(spare) = &*self.machine.issuing.lock() else { return };
@@ -218,8 +220,8 @@ impl Engine {
                     self.machine.poison(fault);
                 }
             });
-            while let Some(watch) = self.take(state, Lane::Watch, u64::MAX) {
-                let stream = self.machine.scripts.of_task[watch.task.index()].lead;
+            while let Some(watch) = self.take(state, TaskKind::Watch, u64::MAX) {
+                let stream = self.machine.lowered.scripts[watch.task.index()].lead;
                 // Watchers outlive the senders.
                 let _ = state.watchers[stream.index() % state.watchers.len()].send(watch);
             }
@@ -229,7 +231,7 @@ impl Engine {
 
     /// Finds a thread for each ready host task, as far as the limit allows.
     fn recruit(self: &Arc<Self>, state: &mut Guard) {
-        let ready = state.readiness.count(Lane::Host) as u32;
+        let ready = state.readiness.count(TaskKind::Host) as u32;
         if ready == 0 || self.machine.is_poisoned() {
             return;
         }
@@ -267,14 +269,14 @@ impl Engine {
         state.working += 1;
         state.caller_works |= awaited.is_some();
         while awaited.is_none_or(|awaited| !state.readiness.is_finished(awaited.slot)) {
-            let Some(ticket) = self.take(state, Lane::Host, last_turn) else {
+            let Some(ticket) = self.take(state, TaskKind::Host, last_turn) else {
                 let workers = state.working - u32::from(state.caller_works);
                 let spells = match state.running {
                     // A seat stays free for the caller, who would otherwise have to be woken.
                     0 => u32::from(awaited.is_none() && workers < self.most_threads()),
                     _ => sync::spin_rounds(SPELLS),
                 };
-                if idle_spells >= spells || state.readiness.count(Lane::Host) > 0 {
+                if idle_spells >= spells || state.readiness.count(TaskKind::Host) > 0 {
                     break;
                 }
                 match self.spin(state, last_turn) {

@@ -1,90 +1,121 @@
 //! The fork at an iteration's start and the join at its end.
 
-use super::{machine::Machine, memory::User, ports::Binding, readiness::SlotId};
+use super::{
+    gpu::Gpu,
+    lower::{EventId, Lowered, SlotId},
+    machine::Machine,
+    memory::User,
+    ports::Binding,
+};
 use crate::{
     Result,
     cuda::{Event, StreamRef},
 };
 
 impl Machine {
-    /// The caller's stream, if an iteration is one CUDA graph. That is launched there directly,
-    /// since each hop between streams costs microseconds.
+    /// The caller's stream, if the iteration is launched there directly.
     pub(super) fn carrier(&self, caller: Option<&User>) -> Option<StreamRef> {
-        let one_graph = matches!(&self.tasks[..], [task] if task.replayable && !task.stateful);
-        caller.filter(|_| one_graph).map(|caller| caller.stream)
+        if self.lowered.runs_on_any_stream { caller.map(|caller| caller.stream) } else { None }
     }
 
-    /// Orders an iteration's device work after all that it must follow: the caller's stream, the
-    /// consumers of recycled buffers, uploads of inputs and, if `slot_is_busy`, the slot's last use.
+    /// Orders an iteration after all that it must follow: the caller's stream, the consumers of
+    /// recycled buffers, uploads of inputs and, if `slot_is_busy`, the slot's last iteration.
     pub(super) fn fork(
         &self,
-        slot: SlotId,
+        id: SlotId,
         slot_is_busy: bool,
         binding: &Binding,
         caller: Option<&User>,
     ) -> Result<()> {
         let Some(gpu) = &self.allocator.gpu else { return Ok(()) };
+        let Lowered { first_streams, slots: reuse, .. } = &self.lowered;
+        let slot = &self.slots[id.0];
+        let mut slot_waits: &[EventId] = &[];
+        if slot_is_busy {
+            self.wait_on_host(gpu, id, &reuse.host_waits)?;
+            slot_waits = &reuse.stream_waits;
+        }
         let carrier = self.carrier(caller);
-        *self.slots[slot.0].carrier.lock() = carrier;
+        *slot.carrier.lock() = carrier;
 
-        let blocks = || binding.places.iter().filter_map(|place| place.1.as_ref());
         let mut producers: Vec<User> = caller.into_iter().cloned().collect();
-        for user in blocks().flat_map(|block| block.users()) {
+        for user in binding.blocks().flat_map(|block| block.users()) {
             if producers.iter().all(|known| known.stream != user.stream) {
                 producers.push(user);
             }
         }
         producers.retain(|user| Some(user.stream) != carrier);
-        let gates = || blocks().flat_map(|block| block.gates());
-        if !slot_is_busy
-            && producers.is_empty()
-            && binding.uploads.is_empty()
-            && gates().next().is_none()
-        {
+        let has_uploads = !binding.uploads.is_empty();
+        let has_gates = binding.blocks().any(|block| !block.gates().is_empty());
+        if slot_waits.is_empty() && producers.is_empty() && !has_uploads && !has_gates {
             return Ok(());
         }
 
         let issuing = self.issuing.lock();
-        let Some(event) = &*issuing else { return Ok(()) };
+        let spare = issuing.as_ref().expect("a runtime with a GPU has a spare event");
         let _bound = gpu.context.bind()?;
-        let follow = |event: &Event| {
-            let mut first = self.scripts.first_streams.iter();
-            first.try_for_each(|id| carrier.unwrap_or(*self.streams[id.index()]).wait(event))
+        let follow_event = |event: &Event| -> Result<()> {
+            for first in first_streams {
+                carrier.unwrap_or(*self.streams[first.index()]).wait(event)?;
+            }
+            Ok(())
         };
+        let follow_stream = |stream: StreamRef| {
+            stream.record(spare)?;
+            follow_event(spare)
+        };
+
         for upload in &binding.uploads {
-            upload.to.gates().iter().try_for_each(|gate| gpu.transfers.wait(gate))?;
+            for gate in upload.to.gates() {
+                gpu.transfers.wait(gate)?;
+            }
             // SAFETY: the binding holds both blocks until the iteration has finished.
             unsafe { gpu.transfers.upload(upload.to.address, upload.from.address, upload.bytes) }?;
         }
-        let uploads = (!binding.uploads.is_empty()).then_some(*gpu.transfers);
-        if let Some(transfers) = uploads.filter(|_| self.scripts.first_streams.is_empty()) {
+        if has_uploads && first_streams.is_empty() {
             // No step follows the uploads, so the iteration's end would not cover them.
-            transfers.synchronize()?;
+            gpu.transfers.synchronize()?;
         }
-        for stream in producers.iter().map(|user| user.stream).chain(uploads) {
-            stream.record(event)?;
-            follow(event)?;
+        for producer in &producers {
+            follow_stream(producer.stream)?;
         }
-        gates().try_for_each(follow)?;
-        let mut last_use = self.scripts.last_events.iter().filter(|_| slot_is_busy);
-        last_use.try_for_each(|event| follow(&self.slots[slot.0].events[event.0]))
+        if has_uploads {
+            follow_stream(*gpu.transfers)?;
+        }
+        for gate in binding.blocks().flat_map(|block| block.gates()) {
+            follow_event(gate)?;
+        }
+        for event in slot_waits {
+            follow_event(&slot.events[event.0])?;
+        }
+        Ok(())
     }
 
     /// Makes the caller's stream, or else this thread, wait for an issued iteration's device work.
     pub(super) fn join(&self, slot: SlotId, caller: Option<&User>) -> Result<()> {
-        let Some(gpu) =
-            self.allocator.gpu.as_ref().filter(|_| !self.scripts.last_events.is_empty())
-        else {
-            return Ok(());
-        };
-        if self.carrier(caller).is_some() {
+        let Some(gpu) = &self.allocator.gpu else { return Ok(()) };
+        let last_events = &self.lowered.last_events;
+        let Some(caller) = caller else { return self.wait_on_host(gpu, slot, last_events) };
+        // Work that went on the caller's stream is in order there already.
+        if last_events.is_empty() || self.lowered.runs_on_any_stream {
             return Ok(());
         }
         let _bound = gpu.context.bind()?;
-        self.scripts.last_events.iter().try_for_each(|event| {
-            let event = &self.slots[slot.0].events[event.0];
-            caller.map_or_else(|| event.synchronize(), |caller| caller.stream.wait(event))
-        })
+        for event in last_events {
+            caller.stream.wait(&self.slots[slot.0].events[event.0])?;
+        }
+        Ok(())
+    }
+
+    fn wait_on_host(&self, gpu: &Gpu, slot: SlotId, events: &[EventId]) -> Result<()> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        let _bound = gpu.context.bind()?;
+        for event in events {
+            self.slots[slot.0].events[event.0].synchronize()?;
+        }
+        Ok(())
     }
 
     /// Waits for whatever was issued, where events cannot be relied on to cover it.
@@ -92,14 +123,19 @@ impl Machine {
         let Some(gpu) = &self.allocator.gpu else { return };
         let _issuing = self.issuing.lock();
         let _bound = gpu.context.bind_insistently();
-        let streams = self.streams.iter().chain([&gpu.transfers]);
+        let mut any_failed = false;
+        for stream in self.streams.iter().chain([&gpu.transfers]) {
+            any_failed |= stream.synchronize().is_err();
+        }
         // These cover graphs that went on a stream of the caller's.
-        let ends = (self.slots.iter())
-            .flat_map(|slot| self.scripts.last_events.iter().map(|it| &slot.events[it.0]));
-        let waits = streams.map(|stream| stream.synchronize()).chain(ends.map(Event::synchronize));
+        for slot in &self.slots {
+            for event in &self.lowered.last_events {
+                any_failed |= slot.events[event.0].synchronize().is_err();
+            }
+        }
         // A failed wait may not have waited. If the second fails too, the device has faulted,
         // and runs nothing more.
-        if waits.filter(Result::is_err).count() > 0 {
+        if any_failed {
             let _ = gpu.context.synchronize();
         }
     }

@@ -3,9 +3,10 @@
 use std::{cell::Cell, sync::atomic::Ordering::Relaxed};
 
 use super::{
+    lower::SlotId,
     machine::Machine,
     operators::{HostStep, Operands},
-    readiness::{SlotId, Ticket},
+    readiness::Ticket,
     routine::Routine,
     slot::{FrameBuffers, Slot},
 };
@@ -20,7 +21,7 @@ use crate::{
 impl Machine {
     pub(super) fn run_on_host(&self, ticket: Ticket) {
         let slot = &self.slots[ticket.slot.0];
-        let steps = &self.tasks[ticket.task.index()].steps;
+        let steps = &self.lowered.tasks[ticket.task.index()].steps;
         let mut frame = self.stand_ins.is_none().then(|| slot.frames[ticket.task.index()].lock());
         let mut buffers = frame.as_mut().map(|frame| &mut frame.operands);
         if let Some(buffers) = &mut buffers {

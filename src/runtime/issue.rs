@@ -9,12 +9,11 @@ use foldhash::HashMap;
 
 use super::{
     launch::Steps,
+    lower::{Command, Script, Task},
     machine::Machine,
     readiness::Ticket,
     replay::{Lookup, ReplayRecord, Replays},
-    script::{Command, Script},
     slot::Frame,
-    tasks::Task,
 };
 use crate::{
     Dim, Error, ErrorKind, Result,
@@ -47,10 +46,10 @@ impl Machine {
         let (slot_id, used_iteration) = (ticket.slot, Cell::new(false));
         let issue = Issue {
             steps: Steps { machine: self, slot_id, slot, buffers: operands, used_iteration },
-            task: &self.tasks[task],
-            script: &self.scripts.of_task[task],
+            task: &self.lowered.tasks[task],
+            script: &self.lowered.scripts[task],
             record: &self.replay_records[task],
-            carrier: if self.tasks.len() == 1 { *slot.carrier.lock() } else { None },
+            carrier: if self.lowered.runs_on_any_stream { *slot.carrier.lock() } else { None },
         };
         for event in &issue.script.waits {
             issue.lead().wait(&slot.events[event.0])?;

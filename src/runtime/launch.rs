@@ -4,9 +4,9 @@ use std::{cell::Cell, ffi::c_void, sync::atomic::Ordering::Relaxed};
 
 use super::{
     host::bytes_to_copy,
+    lower::SlotId,
     machine::Machine,
     operators::{DeviceStep, Operands},
-    readiness::SlotId,
     routine::Routine,
     slot::{FrameBuffers, Slot},
 };

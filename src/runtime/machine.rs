@@ -8,16 +8,15 @@ use std::sync::{
 use parking_lot::Mutex;
 
 use super::{
+    lower::Lowered,
     memory::Allocator,
     operators::{Node, Operands},
     ports::Ports,
     recorder::Recorder,
     replay::ReplayRecord,
     routine::Routine,
-    script::Scripts,
     slot::{Layout, Slot},
     stand_in::StandIns,
-    tasks::Task,
 };
 use crate::{
     BoxError, Error, ErrorKind, Plan, Pool, Result,
@@ -39,8 +38,7 @@ pub(super) struct Machine {
     /// after other streams.
     pub issuing: Mutex<Option<Event>>,
     pub plan: Plan,
-    pub tasks: Vec<Task>,
-    pub scripts: Scripts,
+    pub lowered: Lowered,
     pub layout: Layout,
     pub ports: Arc<Ports>,
     pub source: Option<Source>,

@@ -56,6 +56,12 @@ pub(super) struct Binding {
     pub uploads: Vec<Upload>,
 }
 
+impl Binding {
+    pub fn blocks(&self) -> impl Iterator<Item = &Arc<Block>> {
+        self.places.iter().filter_map(|(_, block)| block.as_ref())
+    }
+}
+
 pub(super) struct Upload {
     pub from: Arc<Block>,
     pub to: Arc<Block>,

@@ -1,12 +1,12 @@
 //! Which tasks may start: a state machine with no threads, clocks or driver calls.
+//!
+//! Each iteration in flight counts, for each task, the edges into it that are still open. A task
+//! that finishes closes its edges, and a task whose count reaches zero is ready. An edge to the
+//! next iteration may close before that iteration has a slot, so its counts are kept in advance.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use super::tasks::{Lane, Task, TaskId};
-
-/// A place in the ring of iterations in flight.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct SlotId(pub usize);
+use super::lower::{SlotId, Task, TaskId, TaskKind};
 
 /// One task of one iteration. Earlier iterations go first, then lower ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,26 +17,32 @@ pub(super) struct Ticket {
     pub slot: SlotId,
 }
 
+/// The iteration in one slot.
 struct Progress {
-    unfinished_parents: Vec<u32>,
+    /// For each task.
+    open_edges: Vec<u32>,
     /// Tasks without children, since the others finish before them.
     unfinished_ends: usize,
+    /// The slot of the next iteration, once that has started.
+    next: Option<SlotId>,
 }
 
 /// The host's queue comes first, since it changes with every task.
 #[repr(C)]
 pub(super) struct Readiness {
-    /// Indexed by [`Lane`].
+    /// Indexed by [`TaskKind`].
     ready: [BinaryHeap<Reverse<Ticket>>; 3],
-    parents: Vec<u32>,
+    /// For each task, the open edges of the iteration that starts next.
+    upcoming: Vec<u32>,
+    /// Tasks without parents in their own iteration.
     roots: Vec<TaskId>,
     ends: usize,
     slots: Vec<Progress>,
     next_turn: u64,
-    /// For each stateful task, the turn that it serves next.
-    serving: Vec<u64>,
-    /// Stateful tasks that wait only for their turn.
-    early: Vec<Ticket>,
+    /// The slot of the iteration that started last.
+    latest: Option<SlotId>,
+    /// The target of each edge from one iteration to the next, with all the edges into it.
+    across_iterations: Vec<(TaskId, u32)>,
 }
 
 impl Readiness {
@@ -45,27 +51,45 @@ impl Readiness {
         for child in tasks.iter().flat_map(|task| &task.children) {
             parents[child.index()] += 1;
         }
-        let progress = |_| Progress { unfinished_parents: parents.clone(), unfinished_ends: 0 };
+        let targets = || tasks.iter().flat_map(|task| &task.next_iteration);
+        let mut all_edges = parents.clone();
+        for target in targets() {
+            all_edges[target.index()] += 1;
+        }
+        let idle = |_| Progress { open_edges: parents.clone(), unfinished_ends: 0, next: None };
         Self {
-            roots: (0..tasks.len()).filter(|&task| parents[task] == 0).map(TaskId::new).collect(),
-            slots: (0..slots).map(progress).collect(),
-            parents,
-            ends: tasks.iter().filter(|task| task.children.is_empty()).count(),
             ready: Default::default(),
+            roots: (0..tasks.len()).filter(|&task| parents[task] == 0).map(TaskId::new).collect(),
+            ends: tasks.iter().filter(|task| task.children.is_empty()).count(),
+            slots: (0..slots).map(idle).collect(),
             next_turn: 0,
-            serving: vec![0; tasks.len()],
-            early: Vec::new(),
+            latest: None,
+            across_iterations: targets().map(|&task| (task, all_edges[task.index()])).collect(),
+            // The first iteration follows no other.
+            upcoming: parents,
         }
     }
 
     /// Starts an iteration in a finished slot, and returns its turn.
     pub fn start(&mut self, tasks: &[Task], slot: SlotId) -> u64 {
+        debug_assert!(self.is_finished(slot));
         let turn = self.next_turn;
         self.next_turn += 1;
-        self.slots[slot.0].unfinished_parents.copy_from_slice(&self.parents);
-        self.slots[slot.0].unfinished_ends = self.ends;
-        for root in 0..self.roots.len() {
-            self.release(tasks, turn, self.roots[root], slot);
+        if let Some(previous) = self.latest.replace(slot) {
+            self.slots[previous.0].next = Some(slot);
+        }
+        let progress = &mut self.slots[slot.0];
+        progress.open_edges.copy_from_slice(&self.upcoming);
+        progress.unfinished_ends = self.ends;
+        progress.next = None;
+        for &(task, edges) in &self.across_iterations {
+            self.upcoming[task.index()] = edges;
+        }
+        for position in 0..self.roots.len() {
+            let root = self.roots[position];
+            if self.slots[slot.0].open_edges[root.index()] == 0 {
+                self.release(tasks, turn, root, slot);
+            }
         }
         turn
     }
@@ -73,42 +97,46 @@ impl Readiness {
     fn release(&mut self, tasks: &[Task], turn: u64, id: TaskId, slot: SlotId) {
         let task = &tasks[id.index()];
         let ticket = Ticket { turn, rank: task.rank, task: id, slot };
-        if task.stateful && self.serving[id.index()] != turn {
-            self.early.push(ticket);
-        } else {
-            self.ready[task.lane as usize].push(Reverse(ticket));
+        self.ready[task.kind as usize].push(Reverse(ticket));
+    }
+
+    #[inline]
+    fn close_edge(&mut self, tasks: &[Task], turn: u64, target: TaskId, slot: SlotId) {
+        let open = &mut self.slots[slot.0].open_edges[target.index()];
+        *open -= 1;
+        if *open == 0 {
+            self.release(tasks, turn, target, slot);
         }
     }
 
-    pub fn count(&self, lane: Lane) -> usize {
-        self.ready[lane as usize].len()
+    pub fn count(&self, kind: TaskKind) -> usize {
+        self.ready[kind as usize].len()
     }
 
-    /// The most urgent ready task, unless it belongs to a turn after `last_turn`.
-    pub fn take(&mut self, lane: Lane, last_turn: u64) -> Option<Ticket> {
-        let ready = &mut self.ready[lane as usize];
-        ready.peek().filter(|first| first.0.turn <= last_turn)?;
-        ready.pop().map(|first| first.0)
+    /// The most urgent ready task, unless it belongs to an iteration after `last_turn`.
+    pub fn take(&mut self, kind: TaskKind, last_turn: u64) -> Option<Ticket> {
+        let ready = &mut self.ready[kind as usize];
+        let &Reverse(first) = ready.peek()?;
+        if first.turn > last_turn {
+            return None;
+        }
+        ready.pop();
+        Some(first)
     }
 
-    /// Every ticket taken comes back exactly once. Returns whether its iteration is finished.
+    /// Every task taken comes back exactly once. Returns whether its iteration is finished.
     pub fn finish(&mut self, tasks: &[Task], ticket: Ticket) -> bool {
         let Ticket { turn, task: id, slot, .. } = ticket;
+        debug_assert!(!self.is_finished(slot));
         let task = &tasks[id.index()];
-        if task.stateful {
-            self.serving[id.index()] = turn + 1;
-            if let Some(next) =
-                self.early.iter().position(|it| it.task == id && it.turn == turn + 1)
-            {
-                self.ready[task.lane as usize].push(Reverse(self.early.swap_remove(next)));
+        for &target in &task.next_iteration {
+            match self.slots[slot.0].next {
+                Some(next_slot) => self.close_edge(tasks, turn + 1, target, next_slot),
+                None => self.upcoming[target.index()] -= 1,
             }
         }
         for &child in &task.children {
-            let waiting = &mut self.slots[slot.0].unfinished_parents[child.index()];
-            *waiting -= 1;
-            if *waiting == 0 {
-                self.release(tasks, turn, child, slot);
-            }
+            self.close_edge(tasks, turn, child, slot);
         }
         if task.children.is_empty() {
             self.slots[slot.0].unfinished_ends -= 1;
@@ -125,45 +153,69 @@ impl Readiness {
 mod tests {
     use super::*;
 
-    #[test]
-    fn any_order_of_finishing_respects_parents_and_turns() {
-        for seed in 0..200 {
-            let mut rng = fastrand::Rng::with_seed(seed);
-            let count = rng.usize(1..12);
-            let tasks: Vec<Task> = (0..count)
-                .map(|task| Task {
-                    children: (task + 1..count)
-                        .filter(|_| rng.u8(..4) == 0)
-                        .map(TaskId::new)
-                        .collect(),
-                    stateful: rng.bool(),
-                    rank: rng.u32(..),
-                    ..Task::new(Lane::Host)
-                })
-                .collect();
-            let mut readiness = Readiness::new(&tasks, 3);
-            for slot in 0..3 {
-                readiness.start(&tasks, SlotId(slot));
+    const ITERATIONS: u64 = 6;
+
+    fn random_tasks(rng: &mut fastrand::Rng) -> Vec<Task> {
+        let count = rng.usize(1..12);
+        let random_task = |task| Task {
+            children: (task + 1..count).filter(|_| rng.u8(..4) == 0).map(TaskId::new).collect(),
+            next_iteration: (0..count).filter(|_| rng.u8(..8) == 0).map(TaskId::new).collect(),
+            rank: rng.u32(..),
+            ..Task::new(TaskKind::Host)
+        };
+        (0..count).map(random_task).collect()
+    }
+
+    /// The tasks whose edges are all closed, and that are not among `taken`.
+    fn due(tasks: &[Task], started: u64, taken: &Set, finished: &Set) -> Set {
+        let mut due = Set::new();
+        for turn in 0..started {
+            for id in (0..tasks.len()).map(TaskId::new) {
+                let is_held_up = tasks.iter().enumerate().any(|(other, task)| {
+                    let is_open = |turn| !finished.contains(&(turn, TaskId::new(other)));
+                    (task.children.contains(&id) && is_open(turn))
+                        || (task.next_iteration.contains(&id) && turn > 0 && is_open(turn - 1))
+                });
+                if !is_held_up && !taken.contains(&(turn, id)) {
+                    due.insert((turn, id));
+                }
             }
-            let (mut running, mut done) = (Vec::new(), Vec::new());
-            loop {
-                while let Some(ticket) = readiness.take(Lane::Host, u64::MAX) {
-                    let mut parents =
-                        (0..count).filter(|&p| tasks[p].children.contains(&ticket.task));
-                    assert!(parents.all(|p| done.contains(&(ticket.turn, TaskId::new(p)))));
-                    if tasks[ticket.task.index()].stateful && ticket.turn > 0 {
-                        assert!(done.contains(&(ticket.turn - 1, ticket.task)));
+        }
+        due
+    }
+
+    type Set = std::collections::BTreeSet<(u64, TaskId)>;
+
+    #[test]
+    fn a_task_is_ready_exactly_when_its_edges_are_closed() {
+        for seed in 0..100 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let tasks = random_tasks(&mut rng);
+            let mut free: Vec<SlotId> = (0..rng.usize(1..4)).map(SlotId).collect();
+            let mut readiness = Readiness::new(&tasks, free.len());
+            let (mut started, mut running) = (0, Vec::new());
+            let (mut taken, mut finished) = (Set::new(), Set::new());
+            while started < ITERATIONS || !running.is_empty() {
+                if started < ITERATIONS && !free.is_empty() && (running.is_empty() || rng.bool()) {
+                    let slot = free.swap_remove(rng.usize(..free.len()));
+                    assert_eq!(readiness.start(&tasks, slot), started);
+                    started += 1;
+                } else {
+                    let ticket: Ticket = running.swap_remove(rng.usize(..running.len()));
+                    finished.insert((ticket.turn, ticket.task));
+                    if readiness.finish(&tasks, ticket) {
+                        free.push(ticket.slot);
                     }
+                }
+                let mut ready = Set::new();
+                while let Some(ticket) = readiness.take(TaskKind::Host, u64::MAX) {
+                    assert!(ready.insert((ticket.turn, ticket.task)));
                     running.push(ticket);
                 }
-                if running.is_empty() {
-                    break;
-                }
-                let ticket = running.swap_remove(rng.usize(..running.len()));
-                readiness.finish(&tasks, ticket);
-                done.push((ticket.turn, ticket.task));
+                assert_eq!(ready, due(&tasks, started, &taken, &finished), "seed {seed}");
+                taken.extend(ready);
             }
-            assert_eq!(done.len(), 3 * count);
+            assert_eq!(finished.len(), ITERATIONS as usize * tasks.len());
         }
     }
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::{
     gpu::Gpu,
-    readiness::SlotId,
+    lower::SlotId,
     slot::Slot,
     trace::{Span, Trace, Track},
 };

@@ -10,17 +10,15 @@ use std::{
 use super::{
     engine::{Engine, Started},
     inputs::Inputs,
+    lower::SlotId,
     machine::Machine,
     memory::User,
     outputs::Outputs,
     ports::Binding,
-    readiness::SlotId,
     watch,
 };
 use crate::{
-    Error, ErrorKind, Result,
-    program::Backend,
-    sync,
+    Error, ErrorKind, Result, sync,
     user_code::{self, guarded_log},
 };
 
@@ -47,8 +45,6 @@ pub(super) struct Ring {
     next_iteration: u64,
     /// Whether an iteration's host work is worth waking a worker for.
     hand_over: bool,
-    /// Whether the host touches a slot's memory, and so must wait until the device has left it.
-    host_uses_slots: bool,
 }
 
 impl Ring {
@@ -56,8 +52,6 @@ impl Ring {
         let free =
             (0..machine.slots.len()).map(|slot| Free { slot: SlotId(slot), busy: false }).collect();
         let next_iteration = machine.source.as_ref().map_or(0, |source| source.first_iteration());
-        let host_uses_slots =
-            machine.program().steps.iter().any(|step| step.backend != Backend::Gpu);
         let (engine, watchers) = watch::start(machine)?;
         Ok(Self {
             engine: ManuallyDrop::new(engine),
@@ -66,7 +60,6 @@ impl Ring {
             pending: VecDeque::new(),
             next_iteration,
             hand_over,
-            host_uses_slots,
         })
     }
 
@@ -129,9 +122,7 @@ impl Ring {
             }
             _ => Err(error),
         })?;
-        let left = if busy && self.host_uses_slots { machine.join(slot, None) } else { Ok(()) };
-        left.and_then(|()| machine.fork(slot, busy && !self.host_uses_slots, &binding, caller))
-            .map_err(|fault| self.abandon(fault))?;
+        machine.fork(slot, busy, &binding, caller).map_err(|fault| self.abandon(fault))?;
         self.free.pop_front();
         let iteration = self.next_iteration;
         self.next_iteration += 1;

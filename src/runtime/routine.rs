@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use super::{
     gpu::Gpu,
     kernels::BuiltinKernels,
+    lower::StepTraits,
     operators::{DeviceOperator, DeviceStep, HostOperator, HostStep, Node},
     ports::listed,
-    tasks::Traits,
 };
 use crate::{
     BoxError, Error, ErrorKind, Result,
@@ -57,7 +57,7 @@ impl Routine {
         matches!(self, Self::DeviceFn(_) | Self::DeviceOperator(_))
     }
 
-    pub fn traits(&self, step: &Step, on_device: bool, cost_scale: f64) -> Traits {
+    pub fn traits(&self, step: &Step, on_device: bool, cost_scale: f64) -> StepTraits {
         let (stateful, replayable) = match self {
             // Outside a graph, copies overlap the kernels of other iterations.
             Self::Copy => (false, false),
@@ -74,7 +74,7 @@ impl Routine {
         let replayable = replayable && on_device && step.backend == Backend::Gpu;
         let launches_several =
             matches!(self, Self::Builtin(_, Some(kernels)) if kernels.launches_at_bounds > 1);
-        Traits { on_device, stateful, replayable, launches_several, cost_us }
+        StepTraits { on_device, stateful, replayable, launches_several, cost_us }
     }
 }
 

@@ -5,15 +5,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::{
+    lower::{HostWait, Lowered, Task},
     memory::{Allocator, Storage},
     ports::{Binding, Ports},
     replay::Replays,
-    script::Scripts,
-    tasks::Task,
 };
 use crate::{
     Dim, Error, Result,
-    cuda::{Event, StreamRef},
+    cuda::{Event, EventKind, StreamRef},
     ops::Buffer,
     program::{Memory, Place, Program, Step, TensorId},
 };
@@ -188,8 +187,7 @@ impl Slot {
         program: &Program,
         layout: Option<&Layout>,
         ports: &Ports,
-        tasks: &[Task],
-        scripts: &Scripts,
+        lowered: &Lowered,
         allocator: &Allocator,
     ) -> Result<Self> {
         let planned: Vec<_> = Memory::ALL.into_iter().zip(program.arenas).collect();
@@ -205,11 +203,19 @@ impl Slot {
                 layout.map(|layout| FrameBuffers::new(program, layout, ports, &arenas, task));
             Mutex::new(Frame { operands: operands.unwrap_or_default(), ..Frame::default() })
         };
-        let events = (allocator.gpu.iter())
-            .flat_map(|gpu| scripts.events.iter().map(|&kind| Event::new(&gpu.context, kind)));
+        let mut events = Vec::new();
+        if let Some(gpu) = &allocator.gpu {
+            for host_wait in &lowered.events {
+                let kind = match host_wait {
+                    HostWait::Spin => EventKind::Order,
+                    HostWait::Sleep => EventKind::Sleep,
+                };
+                events.push(Event::new(&gpu.context, kind)?);
+            }
+        }
         Ok(Self {
-            frames: tasks.iter().map(frame).collect(),
-            events: events.collect::<Result<_>>()?,
+            frames: lowered.tasks.iter().map(frame).collect(),
+            events,
             arenas,
             addresses: ports.all.iter().map(|_| AtomicU64::new(0)).collect(),
             dims: program.dims.iter().map(|_| AtomicUsize::new(0)).collect(),

@@ -14,9 +14,9 @@ use std::{
 use bytemuck::{Pod, Zeroable};
 
 use super::{
+    lower::SlotId,
     machine::Machine,
     memory::{Allocator, Storage},
-    readiness::SlotId,
     slot::Slot,
 };
 use crate::{

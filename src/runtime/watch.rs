@@ -8,7 +8,7 @@ use std::{
     thread::JoinHandle,
 };
 
-use super::{engine::Engine, machine::Machine, readiness::Ticket, tasks::Lane};
+use super::{engine::Engine, lower::TaskKind, machine::Machine, readiness::Ticket};
 use crate::{Error, ErrorKind, Result};
 
 /// A device has eight hardware queues; further streams share a watcher.
@@ -16,13 +16,12 @@ const MOST_WATCHERS: usize = 8;
 
 /// Creates the engine and its watchers, which end when it stops.
 pub(super) fn start(machine: Machine) -> Result<(Arc<Engine>, Vec<JoinHandle<()>>)> {
-    let watches = machine
-        .tasks
-        .iter()
-        .zip(&machine.scripts.of_task)
-        .filter(|(task, _)| task.lane == Lane::Watch);
     let mut watched = [false; MOST_WATCHERS];
-    watches.for_each(|(_, script)| watched[script.lead.index() % MOST_WATCHERS] = true);
+    for (task, script) in machine.lowered.tasks.iter().zip(&machine.lowered.scripts) {
+        if task.kind == TaskKind::Watch {
+            watched[script.lead.index() % MOST_WATCHERS] = true;
+        }
+    }
     let count = if watched.contains(&true) { MOST_WATCHERS } else { 0 };
     let (senders, receivers): (_, Vec<_>) = (0..count).map(|_| mpsc::channel()).unzip();
     let engine = Engine::new(machine, senders);
@@ -43,7 +42,7 @@ pub(super) fn start(machine: Machine) -> Result<(Arc<Engine>, Vec<JoinHandle<()>
 }
 
 fn await_device(machine: &Machine, ticket: Ticket) -> Result<()> {
-    let done = machine.scripts.of_task[ticket.task.index()].done;
+    let done = machine.lowered.scripts[ticket.task.index()].done;
     let Some((gpu, done)) = machine.allocator.gpu.as_ref().zip(done) else { return Ok(()) };
     let _bound = gpu.context.bind()?;
     machine.slots[ticket.slot.0].events[done.0].synchronize()

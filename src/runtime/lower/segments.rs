@@ -3,18 +3,25 @@
 //! Steps that cannot be replayed are barriers. Steps with the same barriers before them and the
 //! same barriers after them form a segment. Along any path the first set only grows and the second
 //! only shrinks, so segments form no cycle, and joining one never delays or holds up a barrier.
+//!
+//! ```text
+//! upload ─► a ─► b ─► download      a, b:  after {upload}, before {download}
+//!           └──► c                  c:     after {upload}, before {}
+//! ```
+//!
+//! Here `a` and `b` are one segment. With `c` in it, the download would wait for `c`.
 
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
-use super::tasks::Traits;
+use super::StepTraits;
 use crate::program::StepId;
 
 /// Sets of barriers take a bit for each, so their number is bounded.
 const MOST_BARRIERS: usize = 2048;
 
 /// For each step in a segment, the segment's first step.
-pub(super) fn find(parents: &[Vec<StepId>], traits: &[Traits]) -> Vec<Option<StepId>> {
+pub(super) fn find(parents: &[Vec<StepId>], traits: &[StepTraits]) -> Vec<Option<StepId>> {
     let barriers = traits.iter().filter(|step| !step.replayable).count();
     if barriers == traits.len() {
         return vec![None; traits.len()];
@@ -24,14 +31,16 @@ pub(super) fn find(parents: &[Vec<StepId>], traits: &[Traits]) -> Vec<Option<Ste
         return vec![None; traits.len()];
     }
     let mut sets = Sets::default();
-    let mut bits = 0..;
-    let own: Vec<SetId> = (traits.iter())
-        .map(|step| {
-            let mut set = FixedBitSet::with_capacity(barriers);
-            set.extend(bits.by_ref().take(usize::from(!step.replayable)));
-            sets.intern(set)
-        })
-        .collect();
+    let mut own = Vec::with_capacity(traits.len());
+    let mut next_bit = 0;
+    for step in traits {
+        let mut set = FixedBitSet::with_capacity(barriers);
+        if !step.replayable {
+            set.insert(next_bit);
+            next_bit += 1;
+        }
+        own.push(sets.intern(set));
+    }
 
     let (mut before, mut after) = (own.clone(), own);
     for (step, parents) in parents.iter().enumerate() {
@@ -45,12 +54,14 @@ pub(super) fn find(parents: &[Vec<StepId>], traits: &[Traits]) -> Vec<Option<Ste
         }
     }
     let mut firsts = HashMap::default();
-    (0..traits.len())
-        .map(|step| {
-            let first = || *firsts.entry((before[step], after[step])).or_insert(StepId::new(step));
-            traits[step].replayable.then(first)
-        })
-        .collect()
+    let mut segment_of = vec![None; traits.len()];
+    for step in 0..traits.len() {
+        if traits[step].replayable {
+            let first = firsts.entry((before[step], after[step])).or_insert(StepId::new(step));
+            segment_of[step] = Some(*first);
+        }
+    }
+    segment_of
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

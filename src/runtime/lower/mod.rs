@@ -1,0 +1,210 @@
+//! Lowers a plan to what the engine follows: tasks, events, scripts and slots.
+//!
+//! A plan says which step follows which. Threads and CUDA need to be told how. Take a decode on
+//! the host, its upload, two kernels, and a download that the host reads:
+//!
+//! ```text
+//! plan    decode ─► upload ─► resize ─► normalize ─► download ─► save
+//!
+//! tasks   host ───► device ─► device: one graph ───► device ─► watch ─► host
+//! events            record ─► wait        record ──► wait
+//!                                                    record ─► sleep
+//! ```
+//!
+//! | file | works out |
+//! |---|---|
+//! | `precedence` | The steps that each step directly follows. |
+//! | `segments` | The stretches of device steps that can each be one CUDA graph. |
+//! | `tasks` | The tasks, and their edges within an iteration and to the next. |
+//! | `scripts` | The launches, records and waits that issue each device task. |
+//! | `slots` | What an iteration waits for before it reuses a slot. |
+//! | `check` | That the result enforces every order that the plan promises. |
+//!
+//! All of it is plain data: no thread, memory or driver is involved.
+
+mod check;
+mod precedence;
+mod print;
+mod scripts;
+mod segments;
+mod slots;
+mod tasks;
+#[cfg(test)]
+mod tests;
+
+use self::precedence::Precedence;
+use crate::{
+    Error, ErrorKind, Result,
+    program::{Program, StepId, StreamId},
+};
+
+/// What lowering needs to know of the code that a step is bound to.
+#[derive(Clone, Copy)]
+pub(super) struct StepTraits {
+    pub on_device: bool,
+    /// Whether iterations must pass through it one at a time, in order.
+    pub stateful: bool,
+    /// Whether it may be part of a CUDA graph.
+    pub replayable: bool,
+    /// Whether it is known to queue more than one kernel.
+    pub launches_several: bool,
+    pub cost_us: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Options {
+    /// How many iterations may be in flight.
+    pub depth: usize,
+    pub grain: Grain,
+    /// How a thread waits for the device.
+    pub host_wait: HostWait,
+}
+
+/// How finely host steps are grouped.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Grain {
+    /// One task, where sharing an iteration out would cost more than it saves. Only on the CPU.
+    Whole,
+    Steps,
+}
+
+/// What a thread does while it waits for an event.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum HostWait {
+    /// It answers soonest, and such an event is the cheapest to record.
+    Spin,
+    /// It leaves its core to host steps.
+    Sleep,
+}
+
+/// A position in [`Lowered::tasks`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct TaskId(u32);
+
+impl TaskId {
+    pub fn new(index: usize) -> Self {
+        debug_assert!(u32::try_from(index).is_ok(), "a step has at most two tasks");
+        Self(index as u32)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A position in [`Lowered::events`]. A wait binds to an event's latest record, so each slot has
+/// its own copy of each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct EventId(pub usize);
+
+/// A place in the ring of iterations in flight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SlotId(pub usize);
+
+/// A plan as the engine runs it.
+#[derive(Clone)]
+pub(super) struct Lowered {
+    pub tasks: Vec<Task>,
+    /// For each task; a host task's is empty.
+    pub scripts: Vec<Script>,
+    pub events: Vec<HostWait>,
+    /// All of an iteration's device work follows what is on these streams when it starts.
+    pub first_streams: Vec<StreamId>,
+    /// When its tasks and these events have finished, so has the iteration.
+    pub last_events: Vec<EventId>,
+    pub slots: Slots,
+    /// Whether an iteration is one CUDA graph that may be launched on any stream, such as the
+    /// caller's. Each hop between streams costs microseconds.
+    pub runs_on_any_stream: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum TaskKind {
+    /// Finished when its steps are.
+    Host,
+    /// Finished as soon as it is *issued*, that is, queued on streams. CUDA orders the rest.
+    Device,
+    /// Has no steps, and is finished when a device task has finished on the device.
+    Watch,
+}
+
+/// The unit of work that a thread takes. It starts when every task with an edge to it has finished.
+#[derive(Clone)]
+pub(super) struct Task {
+    pub kind: TaskKind,
+    /// In the plan's order.
+    pub steps: Vec<StepId>,
+    /// Edges to tasks of the same iteration, sorted.
+    pub children: Vec<TaskId>,
+    /// Edges to tasks of the next iteration.
+    pub next_iteration: Vec<TaskId>,
+    /// Lower is more urgent.
+    pub rank: u32,
+    /// Whether it may be launched as a CUDA graph.
+    pub replayable: bool,
+}
+
+impl Task {
+    pub fn new(kind: TaskKind) -> Self {
+        let (steps, children, next_iteration) = Default::default();
+        Self { kind, steps, children, next_iteration, rank: 0, replayable: false }
+    }
+}
+
+/// The driver calls that issue a device task. To other tasks, it is one piece of work on its
+/// *lead* stream.
+#[derive(Clone)]
+pub(super) struct Script {
+    /// For a watch, that of the task that it watches.
+    pub lead: StreamId,
+    /// The lead stream waits for these before the body.
+    pub waits: Vec<EventId>,
+    /// Forks from the lead stream and rejoins it, and so can become a CUDA graph.
+    pub body: Vec<Command>,
+    /// Recorded on the lead stream after the body. For a watch, the event that it waits for.
+    pub done: Option<EventId>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Command {
+    Wait(StreamId, EventId),
+    Record(StreamId, EventId),
+    Launch(StreamId, StepId),
+}
+
+/// Each iteration in flight has a slot: its own arenas and events.
+///
+/// A slot is free once its iteration's tasks have finished. If that iteration's end was handed to
+/// a stream of the caller's, the device may still be at work there, and the waits below apply.
+#[derive(Clone)]
+pub(super) struct Slots {
+    pub count: usize,
+    /// The slot's events that the host waits for before it starts the new iteration.
+    pub host_waits: Vec<EventId>,
+    /// Those that each of [`Lowered::first_streams`] waits for.
+    pub stream_waits: Vec<EventId>,
+}
+
+/// Lowers `program`, whose steps have these `traits`, and checks the result.
+pub(super) fn lower(program: &Program, traits: &[StepTraits], options: Options) -> Result<Lowered> {
+    debug_assert_eq!(traits.len(), program.steps.len());
+    let precedence = Precedence::new(program, traits);
+    let tasks = tasks::build(program, &precedence, traits, options.grain);
+    let scripts::Scripts { scripts, events, first_streams, last_events } =
+        scripts::build(program, &precedence, &tasks, options.host_wait);
+    let slots = slots::build(program, &last_events, options.depth);
+    let runs_on_any_stream = match &tasks[..] {
+        [only] => only.replayable && only.next_iteration.is_empty(),
+        _ => false,
+    };
+    let lowered =
+        Lowered { tasks, scripts, events, first_streams, last_events, slots, runs_on_any_stream };
+    log::debug!("`{}` is lowered to\n{}", program.name, lowered.display(program));
+
+    if let Err(flaw) = check::check(program, traits, &lowered) {
+        let message =
+            format!("a bug in streamplan: `{}` was lowered wrongly: {flaw}", program.name);
+        return Err(Error::new(ErrorKind::Plan, message));
+    }
+    Ok(lowered)
+}
