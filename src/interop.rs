@@ -6,19 +6,19 @@ use cudarc::driver::{CudaContext, CudaStream, DevicePtr, DevicePtrMut, SyncOnDro
 
 use crate::{
     Element, Error, ErrorKind, Inputs, Node, Outputs, Result, Runtime, RuntimeBuilder, Tensor,
-    cuda::StreamRef, runtime::User,
+    cuda::StreamRef, runtime::Consumer,
 };
 
-fn user(stream: &Arc<CudaStream>) -> Result<User> {
+fn consumer(stream: &Arc<CudaStream>) -> Result<Consumer> {
     const PER_THREAD: usize = 2;
     if stream.cu_stream() as usize == PER_THREAD {
         let message =
             "the per-thread default stream cannot be used: results may be freed on any thread";
         return Err(Error::new(ErrorKind::Input, message));
     }
-    // SAFETY: the user owns the stream along with its handle.
+    // SAFETY: the consumer owns the stream along with its handle.
     let handle = unsafe { StreamRef::from_raw(stream.cu_stream().cast()) };
-    Ok(User { stream: handle, _owner: Some(stream.clone()) })
+    Ok(Consumer { stream: handle, _owner: Some(stream.clone()) })
 }
 
 impl RuntimeBuilder {
@@ -110,7 +110,7 @@ impl<'a> OnStream<'a> {
         if !self.shares_context(self.stream) {
             return Err(Error::new(ErrorKind::Input, format!("the stream: {FOREIGN}")));
         }
-        self.runtime.enqueue(&user(self.stream)?, &self.inputs)
+        self.runtime.enqueue(&consumer(self.stream)?, &self.inputs)
     }
 }
 
@@ -123,7 +123,7 @@ impl Tensor<'_> {
         if self.context_raw().is_some_and(|own| own != stream.context().cu_ctx().cast()) {
             return Err(Error::new(ErrorKind::Input, format!("the stream: {FOREIGN}")));
         }
-        user(stream).map(|user| self.add_user(&user))
+        consumer(stream).map(|consumer| self.add_consumer(&consumer))
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 use parking_lot::Mutex;
 use rustix::thread::{Pid, gettid};
 
-use super::{cpus::Cpus, nvml, warn_once};
+use super::{cpus::Cpus, nvml, warnings::warn_once};
 use crate::{Error, ErrorKind, Result};
 
 /// Where a pool's workers may run. Each worker gets the whole set, less the CPUs that the process
@@ -114,7 +114,9 @@ impl Pinning {
             Ok(usable) => {
                 state.cpus.0.extend(usable.0);
                 self.is_pinned.store(true, Relaxed);
-                state.threads.iter().for_each(|&thread| pin(thread, &state.cpus));
+                for &thread in &state.threads {
+                    pin(thread, &state.cpus);
+                }
             }
             Err(cause) => warn_once(format!("affinity `{affinity}` is not applied: {cause}")),
         }

@@ -1,4 +1,4 @@
-//! Seats, and the jobs that wait for one.
+//! Permits, and the jobs that wait for one.
 
 use std::{
     cell::RefCell,
@@ -9,27 +9,33 @@ use std::{
     },
 };
 
-use super::{
-    crew::Crew,
-    worker::{Job, Task},
-};
+use super::worker::{Assignment, Job, Worker};
 use crate::sync::{self, AtomicUsize, Mutex};
 
 /// A count that idle threads poll, on cache lines of its own.
 #[derive(Default)]
 #[repr(align(128))]
-pub(super) struct Signal(pub AtomicUsize);
+pub(super) struct PolledCount(pub AtomicUsize);
 
-/// A number of seats, which several pools may share.
+/// The workers of one of the pools that share a budget.
+pub(super) trait WorkerSource: Send + Sync {
+    /// Takes a worker off the idle list, or starts one. `None` if the system refuses a thread.
+    fn idle_worker(&self) -> Option<Arc<Worker>>;
+
+    /// Gives that worker an assignment, and the permit that was taken for it.
+    fn call(self: Arc<Self>, worker: Arc<Worker>, assignment: Assignment);
+}
+
+/// A counting semaphore with a queue: a number of permits, which several pools may share.
 ///
-/// No job is stranded: one side queues and then looks for a seat, the other frees a seat and then
+/// No job is stranded: one side queues and then looks for a permit, the other frees a permit and then
 /// looks at the queue, and both use `SeqCst`.
 pub(super) struct Budget {
-    seats: usize,
+    permits: usize,
     free: AtomicUsize,
     /// The length of `queue`.
-    queued: Signal,
-    queue: Mutex<VecDeque<(Arc<Crew>, Job)>>,
+    queued: PolledCount,
+    queue: Mutex<VecDeque<(Arc<dyn WorkerSource>, Job)>>,
     /// Loops under way that no runtime's step has opened.
     users_loops: AtomicUsize,
 }
@@ -44,25 +50,25 @@ impl Drop for UsersLoop<'_> {
 }
 
 sync::per_thread! {
-    /// One entry for each claim that this thread has on a seat. Claims on a budget share a seat.
+    /// One entry for each claim that this thread has on a permit. Claims on a budget share a permit.
     static CLAIMS: RefCell<Vec<*const Budget>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Budget {
-    pub fn new(seats: usize) -> Arc<Self> {
+    pub fn new(permits: usize) -> Arc<Self> {
         let (queued, queue, users_loops) = Default::default();
-        Arc::new(Self { seats, free: AtomicUsize::new(seats), queued, queue, users_loops })
+        Arc::new(Self { permits, free: AtomicUsize::new(permits), queued, queue, users_loops })
     }
 
     /// The budget of all pools that were given none, so that together they keep within a quota.
-    pub fn of_process(seats: usize) -> Arc<Self> {
+    pub fn of_process(permits: usize) -> Arc<Self> {
         static PROCESS: parking_lot::Mutex<Option<Arc<Budget>>> = parking_lot::Mutex::new(None);
         let mut budget = PROCESS.lock();
-        budget.take_if(|budget| budget.seats != seats);
-        budget.get_or_insert_with(|| Self::new(seats)).clone()
+        budget.take_if(|budget| budget.permits != permits);
+        budget.get_or_insert_with(|| Self::new(permits)).clone()
     }
 
-    /// Call it before the loop takes any seat.
+    /// Call it before the loop takes any permit.
     pub fn begin_users_loop(&self) -> UsersLoop<'_> {
         self.users_loops.fetch_add(1, SeqCst);
         UsersLoop(self)
@@ -72,12 +78,13 @@ impl Budget {
         self.users_loops.load(SeqCst) > 0
     }
 
-    pub fn take_seat(&self) -> bool {
+    pub fn take_permit(&self) -> bool {
         self.free.fetch_update(SeqCst, SeqCst, |free| free.checked_sub(1)).is_ok()
     }
 
-    pub fn free_seat(&self) {
-        self.free.fetch_add(1, SeqCst);
+    pub fn free_permit(&self) {
+        let were_free = self.free.fetch_add(1, SeqCst);
+        debug_assert!(were_free < self.permits, "a permit was freed twice");
         if self.queued.0.load(SeqCst) > 0 {
             self.start_queued(&mut self.queue.lock());
         }
@@ -88,10 +95,10 @@ impl Budget {
         self.queued.0.load(Relaxed) > 0
     }
 
-    /// `crew` has a worker, which frees a seat sooner or later if it is not idle now.
-    pub fn submit(&self, crew: &Arc<Crew>, job: Job) {
+    /// `source` has a worker, which frees a permit sooner or later if it is not idle now.
+    pub fn submit(&self, source: Arc<dyn WorkerSource>, job: Job) {
         let mut queue = self.queue.lock();
-        queue.push_back((crew.clone(), job));
+        queue.push_back((source, job));
         // Announcing a job that can start at once would send idle runners away for nothing.
         if queue.len() == 1 {
             self.start_queued(&mut queue);
@@ -102,31 +109,31 @@ impl Budget {
         }
     }
 
-    fn start_queued(&self, queue: &mut VecDeque<(Arc<Crew>, Job)>) {
-        while let Some((crew, _)) = queue.front()
-            && self.take_seat()
+    fn start_queued(&self, queue: &mut VecDeque<(Arc<dyn WorkerSource>, Job)>) {
+        while let Some((source, _)) = queue.front()
+            && self.take_permit()
         {
-            let Some(worker) = crew.idle_worker() else {
+            let Some(worker) = source.idle_worker() else {
                 self.free.fetch_add(1, SeqCst);
                 return;
             };
-            let (crew, job) = queue.pop_front().expect("the queue has a front");
+            let (source, job) = queue.pop_front().expect("the queue has a front");
             if self.has_queued_jobs() {
                 self.queued.0.store(queue.len(), SeqCst);
             }
-            worker.call(&crew, Task::Run(job));
+            source.call(worker, Assignment::Run(job));
         }
     }
 
-    /// Records a claim by this thread if it has a seat already, or if `find_seat` gets it one.
-    pub fn claim(&self, find_seat: impl FnOnce() -> bool) -> bool {
+    /// Records a claim by this thread if it has a permit already, or if `find_permit` gets it one.
+    pub fn claim(&self, find_permit: impl FnOnce() -> bool) -> bool {
         let claim = |claims: &RefCell<Vec<*const Self>>| {
             let mut claims = claims.borrow_mut();
-            let seated = claims.contains(&std::ptr::from_ref(self)) || find_seat();
-            if seated {
+            let has_permit = claims.contains(&std::ptr::from_ref(self)) || find_permit();
+            if has_permit {
                 claims.push(self);
             }
-            seated
+            has_permit
         };
         CLAIMS.try_with(claim).unwrap_or(false)
     }

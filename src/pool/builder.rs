@@ -3,13 +3,14 @@
 use std::{fmt, path::PathBuf, sync::Arc};
 
 use super::{
-    Affinity, Parallelism, Parts, Pool,
+    Parts, Pool,
+    affinity::Affinity,
     budget::Budget,
-    crew::Crew,
-    log_warnings,
-    settings::{Given, Settings},
-    tuner::Tuner,
+    settings::{Given, Parallelism, Settings},
+    tuning::Tuner,
+    warnings::log_warnings,
     worker::Hook,
+    workers::Workers,
 };
 use crate::{DType, Result, user_code::Contained};
 
@@ -92,11 +93,11 @@ impl PoolBuilder {
         let resolved = Settings::resolve(self.given, &|name| std::env::var_os(name));
         log_warnings();
         let (settings, pinning) = resolved?;
-        let seats = settings.threads.value;
+        let permits = settings.threads.value;
         let budget =
-            if settings.shares_budget { Budget::of_process(seats) } else { Budget::new(seats) };
-        let (crew, tuner) = (Crew::new(budget, pinning, self.hook), Tuner::new(&settings));
-        Ok(Pool(Arc::new(Parts { settings, crew, tuner })))
+            if settings.shares_budget { Budget::of_process(permits) } else { Budget::new(permits) };
+        let (workers, tuner) = (Workers::new(budget, pinning, self.hook), Tuner::new(&settings));
+        Ok(Pool(Arc::new(Parts { settings, workers, tuner })))
     }
 }
 

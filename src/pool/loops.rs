@@ -1,4 +1,11 @@
 //! A loop whose parts several threads claim.
+//!
+//! One counter holds how many indices are unclaimed. A thread takes a part's size from it, and then
+//! places the part at its own end of the range, so the two ends meet exactly:
+//!
+//! ```text
+//! leader ─►  [0..8) [8..14) [14..18)  unclaimed  [26..32) [32..40)  ◄─ helpers
+//! ```
 
 use std::{
     any::Any,
@@ -12,7 +19,7 @@ use std::{
     },
 };
 
-use super::{owner::Owner, worker::linger_until};
+use super::{linger::linger_until, owner::Owner};
 use crate::{
     sync::{self, AtomicUsize, Mutex, Thread},
     user_code,
@@ -41,6 +48,7 @@ pub(super) struct Split {
 impl Split {
     /// For at least two threads, with parts of `grain` indices or more.
     pub fn new(count: usize, threads: usize, grain: usize) -> Self {
+        debug_assert!((2..=count).contains(&threads));
         let smallest = grain.max(count / (256 * threads)).clamp(1, count.div_ceil(threads));
         // A large part could hold most of the cost where indices are uneven.
         Self { count, threads, smallest, largest: smallest.max(count / (16 * threads)) }

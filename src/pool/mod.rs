@@ -1,50 +1,52 @@
 //! The thread pool: one budget for steps and for the loops inside them.
 //!
-//! A budget is a number of seats, and a thread works only while it holds one. Jobs queue for a
-//! seat. Loops never queue: the thread that opens one runs it, and others join as seats allow.
+//! A budget is a number of permits, and a thread works only while it holds one. Jobs queue for a
+//! permit. Loops never queue: the thread that opens one runs it, and others join as permits allow.
 
 mod affinity;
 mod budget;
 mod builder;
 mod cpus;
-mod crew;
+mod linger;
 mod loops;
 mod nvml;
 mod owner;
-mod probe;
 mod settings;
 #[cfg(test)]
 mod tests;
-mod tuner;
 mod tuning;
 mod warnings;
 mod worker;
+mod workers;
 
 use std::{
     fmt,
     ops::Range,
     path::Path,
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
-pub use affinity::Affinity;
-pub use builder::PoolBuilder;
-pub(crate) use crew::{Help, Seat};
-pub(crate) use owner::{Owner, RuntimeId};
-pub use settings::{Origin, Parallelism, Setting};
-pub(crate) use tuner::Work;
-pub(crate) use {
+pub use self::{
+    affinity::Affinity,
+    builder::PoolBuilder,
+    settings::{Origin, Parallelism, Setting},
+};
+pub(crate) use self::{
+    linger::{LINGER, linger_until},
     nvml::uuid_text,
-    probe::median,
-    tuning::{Costs, Overheads, Rate},
+    owner::{Owner, RuntimeId},
+    tuning::{Costs, Overheads, Rate, Work},
+    workers::{Help, Permit},
 };
-
+use self::{
+    loops::{Chunks, Split},
+    settings::Settings,
+    tuning::Tuner,
+    warnings::log_warnings,
+    workers::Workers,
+};
 use crate::{DType, Result};
-use crew::Crew;
-use loops::{Chunks, Split};
-use settings::Settings;
-use tuner::Tuner;
-use warnings::{log_warnings, warn_once};
 
 /// A handle to a pool of threads. Clones share the pool, whose workers end with the last clone.
 ///
@@ -64,7 +66,7 @@ pub struct Pool(Arc<Parts>);
 
 struct Parts {
     settings: Settings,
-    crew: Arc<Crew>,
+    workers: Arc<Workers>,
     tuner: Tuner,
 }
 
@@ -109,7 +111,7 @@ impl Pool {
     pub fn parallel_for(&self, count: usize, body: impl Fn(Range<usize>) + Sync) {
         let threads = self.loop_threads().min(count);
         if threads > 1 {
-            self.0.crew.share(Split::new(count, threads, 1), &body);
+            self.0.workers.share(Split::new(count, threads, 1), &body);
         } else if count > 0 {
             body(0..count);
         }
@@ -141,7 +143,7 @@ impl Pool {
             return;
         }
         self.0.tuner.run(work, count, self.loop_threads(), &|split| match split {
-            Some(split) => self.0.crew.share(split, &body),
+            Some(split) => self.0.workers.share(split, &body),
             None => body(0..count),
         });
     }
@@ -172,42 +174,42 @@ impl Pool {
         self.0.settings.step_threads.value
     }
 
-    /// Runs `job` on a worker as soon as a seat is free. Never blocks. Fails, and drops the job,
+    /// Runs `job` on a worker as soon as a permit is free. Never blocks. Fails, and drops the job,
     /// only if the pool has no worker and cannot start one.
     pub(crate) fn spawn(&self, job: impl FnOnce() + Send + 'static) -> Result<()> {
-        self.0.crew.spawn(Box::new(job))
+        self.0.workers.spawn(Box::new(job))
     }
 
-    /// Lets the calling thread work within the budget. `None` if every seat is taken, or if
+    /// Lets the calling thread work within the budget. `None` if every permit is taken, or if
     /// workers are pinned or have a start hook, which the caller would lack. A thread that has a
-    /// seat in this pool already always gets one, at no charge.
-    pub(crate) fn try_seat(&self) -> Option<Seat> {
-        self.0.crew.seat(self.0.crew.admits_callers())
+    /// permit in this pool already always gets one, at no charge.
+    pub(crate) fn try_permit(&self) -> Option<Permit> {
+        self.0.workers.permit(self.0.workers.admits_callers())
     }
 
-    /// Whether a caller that found no seat should work all the same. The seats may be in a loop of
+    /// Whether a caller that found no permit should work all the same. The permits may be in a loop of
     /// the user's own, and all waiting for a lock that this caller holds.
-    pub(crate) fn lets_callers_work_unseated(&self) -> bool {
-        self.0.crew.admits_callers() && self.0.crew.budget.has_users_loop()
+    pub(crate) fn lets_callers_work_without_permit(&self) -> bool {
+        self.0.workers.admits_callers() && self.0.workers.budget.has_users_loop()
     }
 
-    /// For a seated thread that is idle in a runtime: runs parts of an open loop of the iteration
+    /// For a thread with a permit that is idle in a runtime: runs parts of an open loop of the iteration
     /// `latest`, or of an earlier one. Any other loop might wait for a lock that this thread holds.
     #[inline]
     pub(crate) fn assist(&self, latest: Owner) -> Help {
-        self.0.crew.assist(Some(latest))
+        self.0.workers.assist(Some(latest))
     }
 
-    /// Whether a spawned job waits for a seat, so that an idle seated thread should leave.
+    /// Whether a spawned job waits for a permit, so that an idle thread should give up its own.
     #[inline]
     pub(crate) fn has_queued_jobs(&self) -> bool {
-        self.0.crew.budget.has_queued_jobs()
+        self.0.workers.budget.has_queued_jobs()
     }
 
     /// Whether waking a worker for this much work gains more than it costs.
     pub(crate) fn worth_handing_over(&self, work_us: f64) -> bool {
         match self.0.settings.parallel.value {
-            Parallelism::Auto => work_us > f64::from(self.0.tuner.tuning().overheads.wake_us),
+            Parallelism::Auto => work_us > f64::from(self.0.tuner.table().overheads.wake_us),
             Parallelism::Never => false,
             Parallelism::Always => true,
         }
@@ -223,20 +225,42 @@ impl Pool {
 
     /// Whether decisions rest on stored measurements, and not on the shipped defaults.
     pub(crate) fn is_tuned(&self) -> bool {
-        self.0.tuner.tuning().is_measured
+        self.0.tuner.table().is_measured
     }
 
     /// The CPUs that workers run on, as a list, and whether they are pinned to them.
     pub(crate) fn cpus(&self) -> (String, bool) {
-        let pinning = &self.0.crew.pinning;
+        let pinning = &self.0.workers.pinning;
         let cpus = pinning.pinned().or_else(|| pinning.allowed().cloned());
         (cpus.unwrap_or_default().to_string(), pinning.is_pinned())
     }
 
     /// Tells the pool which GPU is in use, for affinity to the CPUs near it.
     pub(crate) fn use_gpu(&self, uuid: [u8; 16]) {
-        self.0.crew.pinning.use_gpu(uuid);
+        self.0.workers.pinning.use_gpu(uuid);
         log_warnings();
+    }
+}
+
+/// For [`crate::tune`].
+impl Pool {
+    /// A pool of two threads placed as this one's are, or `None` if they would share a core.
+    pub(crate) fn pair(&self) -> Result<Option<Self>> {
+        let pair = Self::builder().threads(2).loop_threads(2).parallel(Parallelism::Always);
+        let pair = pair.affinity(self.0.settings.affinity.value.clone()).build()?;
+        Ok((pair.0.settings.cpus >= 2).then_some(pair))
+    }
+
+    /// A pool like this one that runs operators' loops on the caller, and times them.
+    pub(crate) fn recorder(&self) -> Self {
+        let Parts { settings, workers, .. } = &*self.0;
+        let tuner = Tuner::recording(settings);
+        Self(Arc::new(Parts { settings: settings.clone(), workers: workers.clone(), tuner }))
+    }
+
+    /// The loops that a recorder has run since the last call.
+    pub(crate) fn take_recorded(&self) -> Vec<(Work, Duration)> {
+        self.0.tuner.take_recorded()
     }
 }
 

@@ -14,7 +14,8 @@ pub(crate) type RuntimeId = NonZeroU64;
 #[derive(Clone, Copy)]
 pub(crate) struct Owner {
     pub runtime: RuntimeId,
-    pub turn: u64,
+    /// Counts the iterations that the runtime has started.
+    pub sequence: u64,
 }
 
 sync::per_thread! {
@@ -38,6 +39,6 @@ impl Owner {
 
     /// Whether `other` is this iteration, or an earlier one of the same runtime.
     pub(super) fn covers(self, other: Option<Self>) -> bool {
-        other.is_some_and(|other| other.runtime == self.runtime && other.turn <= self.turn)
+        other.is_some_and(|other| other.runtime == self.runtime && other.sequence <= self.sequence)
     }
 }

@@ -2,7 +2,10 @@
 
 use std::{ffi::OsString, fmt, path::PathBuf, str::FromStr};
 
-use super::{Affinity, affinity::Pinning, cpus::Cpus};
+use super::{
+    affinity::{Affinity, Pinning},
+    cpus::Cpus,
+};
 use crate::{
     DType, Error, ErrorKind, Result,
     launcher::{self, LocalSize, Variables},

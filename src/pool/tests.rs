@@ -1,4 +1,4 @@
-//! Seats, jobs and loops. What needs a process of its own is in `tests/pool`.
+//! Permits, jobs and loops. What needs a process of its own is in `tests/pool`.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -129,13 +129,13 @@ fn jobs_callers_and_nested_loops_keep_within_the_budget() {
                 done.send(()).unwrap();
             };
             pool.spawn(job).unwrap();
-            if let Some(_seat) = pool.try_seat() {
+            if let Some(_permit) = pool.try_permit() {
                 gauge.nested_work(&pool);
             }
         }
         (0..12).for_each(|_| finished.recv_timeout(PATIENCE).unwrap());
         assert!(gauge.peak.load(SeqCst) <= threads);
-        assert!(pool.0.crew.workers_started() <= threads);
+        assert!(pool.0.workers.started() <= threads);
     }
 }
 
@@ -151,19 +151,19 @@ fn the_loop_limit_covers_nested_loops() {
 fn workers_start_only_when_needed() {
     let pool = pool(128);
     pool.parallel_for(1, |_| {});
-    assert_eq!(pool.0.crew.workers_started(), 0);
+    assert_eq!(pool.0.workers.started(), 0);
     meet_in_a_loop(&pool, 2);
-    assert_eq!(pool.0.crew.workers_started(), 1);
+    assert_eq!(pool.0.workers.started(), 1);
 }
 
 #[test]
 fn a_queued_job_starts_when_a_caller_leaves() {
     let pool = pool(1);
-    let (outer, inner) = (pool.try_seat().unwrap(), pool.try_seat().unwrap());
-    thread::scope(|scope| _ = scope.spawn(|| assert!(pool.try_seat().is_none())));
+    let (outer, inner) = (pool.try_permit().unwrap(), pool.try_permit().unwrap());
+    thread::scope(|scope| _ = scope.spawn(|| assert!(pool.try_permit().is_none())));
     let (done, finished) = mpsc::channel();
     let same = pool.clone();
-    pool.spawn(move || done.send(same.try_seat().is_some()).unwrap()).unwrap();
+    pool.spawn(move || done.send(same.try_permit().is_some()).unwrap()).unwrap();
     drop(outer);
     assert!(pool.has_queued_jobs());
     drop(inner);
@@ -172,13 +172,13 @@ fn a_queued_job_starts_when_a_caller_leaves() {
 }
 
 #[test]
-fn no_job_is_lost_while_seats_change_hands() {
+fn no_job_is_lost_while_permits_change_hands() {
     let (pool, ran) = (pool(2), Arc::new(AtomicUsize::new(0)));
     thread::scope(|scope| {
         for _ in 0..3 {
             scope.spawn(|| {
                 for _ in 0..2000 {
-                    let (_seat, ran) = (pool.try_seat(), ran.clone());
+                    let (_permit, ran) = (pool.try_permit(), ran.clone());
                     pool.spawn(move || _ = ran.fetch_add(1, SeqCst)).unwrap();
                     pool.parallel_for(3, |_| {});
                 }
@@ -194,7 +194,7 @@ fn an_idle_runner_and_a_worker_whose_job_ends_join_a_loop() {
     for assists in [true, false] {
         let (pool, stop) = (pool(2), Arc::new(AtomicBool::new(false)));
         let (runner, stopped, arrived) = (pool.clone(), stop.clone(), AtomicUsize::new(0));
-        let owner = Owner { runtime: RuntimeId::MIN, turn: 0 };
+        let owner = Owner { runtime: RuntimeId::MIN, sequence: 0 };
         assert!(pool.assist(owner) == Help::NotNeeded);
         let job = move || {
             wait_until(|| {
@@ -212,16 +212,16 @@ fn an_idle_runner_and_a_worker_whose_job_ends_join_a_loop() {
         };
         Owner::during(Some(owner), || pool.parallel_for(2, meet));
         stop.store(true, SeqCst);
-        assert_eq!(pool.0.crew.workers_started(), 1);
+        assert_eq!(pool.0.workers.started(), 1);
     }
 }
 
 #[test]
-fn a_thread_without_a_seat_finishes_its_loop() {
+fn a_thread_without_a_permit_finishes_its_loop() {
     let (pool, gauge) = (pool(2), Gauge::default());
-    let both_seated = Barrier::new(2);
+    let both_inside = Barrier::new(2);
     pool.parallel_for(2, |_| {
-        both_seated.wait();
+        both_inside.wait();
         thread::scope(|scope| _ = scope.spawn(|| gauge.nested_work(&pool)));
     });
     assert!(gauge.peak.into_inner() > 0);
@@ -258,7 +258,7 @@ fn the_callers_panic_waits_for_parts_in_progress() {
 #[test]
 fn a_worker_outlives_panics_in_its_hook_and_jobs() {
     let pool = options(1).on_start(|_| panic!("in the hook")).build().unwrap();
-    assert!(pool.try_seat().is_none());
+    assert!(pool.try_permit().is_none());
     let (done, finished) = mpsc::channel();
     pool.spawn(|| panic!("in a job")).unwrap();
     pool.spawn(move || done.send(thread::current().name().map(str::to_owned)).unwrap()).unwrap();

@@ -29,7 +29,7 @@ pub(crate) fn is_exploring() -> bool {
 
 /// Runs `scenario` in many orders. Fails if it panics, deadlocks or spins for ever in one, or
 /// leaves a thread behind.
-pub(super) fn explore(scenario: impl Fn() + Copy + Send + Sync + 'static) {
+pub(crate) fn explore(scenario: impl Fn() + Copy + Send + Sync + 'static) {
     let rounds = match std::env::var("STREAMPLAN_TEST_ROUNDS") {
         Ok(rounds) => rounds.parse().expect("STREAMPLAN_TEST_ROUNDS is a number"),
         Err(_) => 500,
@@ -50,7 +50,7 @@ pub(super) fn explore(scenario: impl Fn() + Copy + Send + Sync + 'static) {
 }
 
 /// Lets shuttle run another thread here.
-pub(super) fn allow_switch() {
+pub(crate) fn allow_switch() {
     if is_exploring() {
         shuttle::thread::sleep(Duration::ZERO);
     }

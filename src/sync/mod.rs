@@ -1,13 +1,11 @@
 //! The locks, atomics and threads that the pool and the engine are built from.
 //!
 //! They are the usual ones, except in unit tests. There they can also run under shuttle, which
-//! explores the orders in which threads take their steps.
+//! explores the orders in which threads take their steps; see `crate::interleavings`.
 
 #[cfg(test)]
 mod explored;
 mod plain;
-#[cfg(test)]
-mod scenarios;
 
 #[cfg(test)]
 pub(crate) use explored::*;

@@ -27,7 +27,7 @@ pub(crate) fn spawn_detached(name: &str, work: impl FnOnce() + Send + 'static) -
 /// the last.
 ///
 /// It is a rayon pool of one. A larger one would start all its threads together, and an operator's
-/// own rayon calls would spread over them without seats.
+/// own rayon calls would spread over them without permits.
 pub(crate) struct JobThread(rayon::ThreadPool);
 
 impl JobThread {

@@ -17,12 +17,12 @@ use crate::{STEP, must_end, pool, side_by_side, support::wait_until};
 fn a_caller_that_holds_a_lock_stays_out_of_another_threads_loop() {
     must_end(|| {
         let (pool, lock) = (pool(3), Mutex::new(()));
-        let (caller, all_seated) = (thread::current().id(), Arc::new(Barrier::new(3)));
+        let (caller, all_working) = (thread::current().id(), Arc::new(Barrier::new(3)));
         let parts_begun = Arc::new(AtomicUsize::new(0));
-        let (seated, begun) = (all_seated.clone(), parts_begun.clone());
-        // The caller falls idle while the loop is open, and has the only seat that could help it.
+        let (working, begun) = (all_working.clone(), parts_begun.clone());
+        // The caller falls idle while the loop is open, and has the only permit that could help it.
         let builder = side_by_side(2, &pool).host_fn(STEP, move |_| {
-            seated.wait();
+            working.wait();
             let parts = if thread::current().id() == caller { 1 } else { 2 };
             wait_until(|| begun.load(SeqCst) >= parts);
             Ok(())
@@ -31,7 +31,7 @@ fn a_caller_that_holds_a_lock_stays_out_of_another_threads_loop() {
         thread::scope(|scope| {
             let _held = lock.lock().unwrap();
             scope.spawn(|| {
-                all_seated.wait();
+                all_working.wait();
                 pool.parallel_for(2, |_| {
                     parts_begun.fetch_add(1, SeqCst);
                     drop(lock.lock().unwrap());
@@ -43,7 +43,7 @@ fn a_caller_that_holds_a_lock_stays_out_of_another_threads_loop() {
 }
 
 #[test]
-fn a_caller_runs_while_every_seat_waits_for_its_lock() {
+fn a_caller_runs_while_every_permit_waits_for_its_lock() {
     must_end(|| {
         let (pool, lock, blocked) = (pool(4), Mutex::new(()), AtomicUsize::new(0));
         let mut runtime = side_by_side(3, &pool).host_fn(STEP, |_| Ok(())).build().unwrap();

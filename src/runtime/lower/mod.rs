@@ -40,7 +40,7 @@ use crate::{
 
 /// What lowering needs to know of the code that a step is bound to.
 #[derive(Clone, Copy)]
-pub(super) struct StepTraits {
+pub(crate) struct StepTraits {
     pub on_device: bool,
     /// Whether iterations must pass through it one at a time, in order.
     pub stateful: bool,
@@ -52,7 +52,7 @@ pub(super) struct StepTraits {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Options {
+pub(crate) struct Options {
     /// How many iterations may be in flight.
     pub depth: usize,
     pub grain: Grain,
@@ -62,7 +62,7 @@ pub(super) struct Options {
 
 /// How finely host steps are grouped.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Grain {
+pub(crate) enum Grain {
     /// One task, where sharing an iteration out would cost more than it saves. Only on the CPU.
     Whole,
     Steps,
@@ -70,7 +70,7 @@ pub(super) enum Grain {
 
 /// What a thread does while it waits for an event.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum HostWait {
+pub(crate) enum HostWait {
     /// It answers soonest, and such an event is the cheapest to record.
     Spin,
     /// It leaves its core to host steps.
@@ -79,7 +79,7 @@ pub(super) enum HostWait {
 
 /// A position in [`Lowered::tasks`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct TaskId(u32);
+pub(crate) struct TaskId(u32);
 
 impl TaskId {
     pub fn new(index: usize) -> Self {
@@ -95,15 +95,15 @@ impl TaskId {
 /// A position in [`Lowered::events`]. A wait binds to an event's latest record, so each slot has
 /// its own copy of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct EventId(pub usize);
+pub(crate) struct EventId(pub usize);
 
 /// A place in the ring of iterations in flight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct SlotId(pub usize);
+pub(crate) struct SlotId(pub usize);
 
 /// A plan as the engine runs it.
 #[derive(Clone)]
-pub(super) struct Lowered {
+pub(crate) struct Lowered {
     pub tasks: Vec<Task>,
     /// For each task; a host task's is empty.
     pub scripts: Vec<Script>,
@@ -119,7 +119,7 @@ pub(super) struct Lowered {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum TaskKind {
+pub(crate) enum TaskKind {
     /// Finished when its steps are.
     Host,
     /// Finished as soon as it is *issued*, that is, queued on streams. CUDA orders the rest.
@@ -130,7 +130,7 @@ pub(super) enum TaskKind {
 
 /// The unit of work that a thread takes. It starts when every task with an edge to it has finished.
 #[derive(Clone)]
-pub(super) struct Task {
+pub(crate) struct Task {
     pub kind: TaskKind,
     /// In the plan's order.
     pub steps: Vec<StepId>,
@@ -154,7 +154,7 @@ impl Task {
 /// The driver calls that issue a device task. To other tasks, it is one piece of work on its
 /// *lead* stream.
 #[derive(Clone)]
-pub(super) struct Script {
+pub(crate) struct Script {
     /// For a watch, that of the task that it watches.
     pub lead: StreamId,
     /// The lead stream waits for these before the body.
@@ -166,7 +166,7 @@ pub(super) struct Script {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Command {
+pub(crate) enum Command {
     Wait(StreamId, EventId),
     Record(StreamId, EventId),
     Launch(StreamId, StepId),
@@ -177,7 +177,7 @@ pub(super) enum Command {
 /// A slot is free once its iteration's tasks have finished. If that iteration's end was handed to
 /// a stream of the caller's, the device may still be at work there, and the waits below apply.
 #[derive(Clone)]
-pub(super) struct Slots {
+pub(crate) struct Slots {
     pub count: usize,
     /// The slot's events that the host waits for before it starts the new iteration.
     pub host_waits: Vec<EventId>,
@@ -186,7 +186,7 @@ pub(super) struct Slots {
 }
 
 /// Lowers `program`, whose steps have these `traits`, and checks the result.
-pub(super) fn lower(program: &Program, traits: &[StepTraits], options: Options) -> Result<Lowered> {
+pub(crate) fn lower(program: &Program, traits: &[StepTraits], options: Options) -> Result<Lowered> {
     debug_assert_eq!(traits.len(), program.steps.len());
     let precedence = Precedence::new(program, traits);
     let tasks = tasks::build(program, &precedence, traits, options.grain);

@@ -1,0 +1,141 @@
+//! The fork at an iteration's start and the join at its end.
+
+use super::Executor;
+use crate::{
+    Result,
+    cuda::{Event, StreamRef},
+    runtime::{
+        io::Binding,
+        lower::{EventId, Lowered, SlotId},
+        memory::{Consumer, Gpu},
+    },
+};
+
+impl Executor {
+    /// The caller's stream, if the iteration is launched there directly.
+    pub(crate) fn direct_stream(&self, caller: Option<&Consumer>) -> Option<StreamRef> {
+        if self.lowered.runs_on_any_stream { caller.map(|caller| caller.stream) } else { None }
+    }
+
+    /// Orders an iteration after all that it must follow: the caller's stream, the consumers of
+    /// recycled buffers, uploads of inputs and, if `slot_is_busy`, the slot's last iteration.
+    pub(crate) fn fork(
+        &self,
+        id: SlotId,
+        slot_is_busy: bool,
+        binding: &Binding,
+        caller: Option<&Consumer>,
+    ) -> Result<()> {
+        let Some(gpu) = &self.allocator.gpu else { return Ok(()) };
+        let Lowered { first_streams, slots: reuse, .. } = &self.lowered;
+        let slot = &self.slots[id.0];
+        let mut slot_waits: &[EventId] = &[];
+        if slot_is_busy {
+            self.wait_on_host(gpu, id, &reuse.host_waits)?;
+            slot_waits = &reuse.stream_waits;
+        }
+        let direct_stream = self.direct_stream(caller);
+        *slot.direct_stream.lock() = direct_stream;
+
+        let mut producers: Vec<Consumer> = caller.into_iter().cloned().collect();
+        for consumer in binding.blocks().flat_map(|block| block.consumers()) {
+            if producers.iter().all(|known| known.stream != consumer.stream) {
+                producers.push(consumer);
+            }
+        }
+        producers.retain(|consumer| Some(consumer.stream) != direct_stream);
+        let has_uploads = !binding.uploads.is_empty();
+        let has_release_events = binding.blocks().any(|block| !block.release_events().is_empty());
+        if slot_waits.is_empty() && producers.is_empty() && !has_uploads && !has_release_events {
+            return Ok(());
+        }
+
+        let issuing = self.issuing.lock();
+        let spare = issuing.as_ref().expect("a runtime with a GPU has a spare event");
+        let _bound = gpu.context.bind()?;
+        let follow_event = |event: &Event| -> Result<()> {
+            for first in first_streams {
+                direct_stream.unwrap_or(*self.streams[first.index()]).wait(event)?;
+            }
+            Ok(())
+        };
+        let follow_stream = |stream: StreamRef| {
+            stream.record(spare)?;
+            follow_event(spare)
+        };
+
+        for upload in &binding.uploads {
+            for release in upload.to.release_events() {
+                gpu.transfers.wait(release)?;
+            }
+            // SAFETY: the binding holds both blocks until the iteration has finished.
+            unsafe { gpu.transfers.upload(upload.to.address, upload.from.address, upload.bytes) }?;
+        }
+        if has_uploads && first_streams.is_empty() {
+            // No step follows the uploads, so the iteration's end would not cover them.
+            gpu.transfers.synchronize()?;
+        }
+        for producer in &producers {
+            follow_stream(producer.stream)?;
+        }
+        if has_uploads {
+            follow_stream(*gpu.transfers)?;
+        }
+        for release in binding.blocks().flat_map(|block| block.release_events()) {
+            follow_event(release)?;
+        }
+        for event in slot_waits {
+            follow_event(&slot.events[event.0])?;
+        }
+        Ok(())
+    }
+
+    /// Makes the caller's stream, or else this thread, wait for an issued iteration's device work.
+    pub(crate) fn join(&self, slot: SlotId, caller: Option<&Consumer>) -> Result<()> {
+        let Some(gpu) = &self.allocator.gpu else { return Ok(()) };
+        let last_events = &self.lowered.last_events;
+        let Some(caller) = caller else { return self.wait_on_host(gpu, slot, last_events) };
+        // Work that went on the caller's stream is in order there already.
+        if last_events.is_empty() || self.lowered.runs_on_any_stream {
+            return Ok(());
+        }
+        let _bound = gpu.context.bind()?;
+        for event in last_events {
+            caller.stream.wait(&self.slots[slot.0].events[event.0])?;
+        }
+        Ok(())
+    }
+
+    fn wait_on_host(&self, gpu: &Gpu, slot: SlotId, events: &[EventId]) -> Result<()> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        let _bound = gpu.context.bind()?;
+        for event in events {
+            self.slots[slot.0].events[event.0].synchronize()?;
+        }
+        Ok(())
+    }
+
+    /// Waits for whatever was issued, where events cannot be relied on to cover it.
+    pub(crate) fn drain(&self) {
+        let Some(gpu) = &self.allocator.gpu else { return };
+        let _issuing = self.issuing.lock();
+        let _bound = gpu.context.bind_insistently();
+        let mut any_failed = false;
+        for stream in self.streams.iter().chain([&gpu.transfers]) {
+            any_failed |= stream.synchronize().is_err();
+        }
+        // These cover graphs that went on a stream of the caller's.
+        for slot in &self.slots {
+            for event in &self.lowered.last_events {
+                any_failed |= slot.events[event.0].synchronize().is_err();
+            }
+        }
+        // A failed wait may not have waited. If the second fails too, the device has faulted,
+        // and runs nothing more.
+        if any_failed {
+            let _ = gpu.context.synchronize();
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Runs one task in one slot. The engine decides which, and when.
+//!
+//! | file | job |
+//! |---|---|
+//! | `host` | Runs a host task. |
+//! | `issue`, `launch`, `replay` | Issue a device task, queue one step, and keep CUDA graphs. |
+//! | `fence` | Orders an iteration's start and end against other streams. |
+//! | `slot`, `frame`, `locations` | An iteration's memory, a task's view of it, and its layout. |
+//! | `recorder`, `trace` | Time steps. |
+//! | `stand_in` | Takes the operators' place in a rehearsal. |
+
+mod fence;
+mod frame;
+mod host;
+mod issue;
+mod launch;
+mod locations;
+mod recorder;
+mod replay;
+mod slot;
+mod stand_in;
+mod trace;
+
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use parking_lot::Mutex;
+
+pub use self::trace::Trace;
+pub(crate) use self::{
+    locations::TensorLocations,
+    recorder::Recorder,
+    replay::ReplayRecord,
+    slot::Slot,
+    stand_in::{StandIns, Timing},
+};
+use crate::{
+    BoxError, Error, ErrorKind, Plan, Pool, Result,
+    cuda::{Event, Stream},
+    ops::Buffer,
+    program::{Program, StepId},
+    runtime::{
+        io::Ports,
+        lower::Lowered,
+        memory::Allocator,
+        operators::{Node, Operands, Routine},
+    },
+    source::Source,
+    user_code,
+};
+
+/// A plan bound to code, memory and a device: everything that a task needs in order to run.
+///
+/// Fields drop in order: operators may hold handles to the streams, so those go after them.
+pub(crate) struct Executor {
+    pub slots: Vec<Slot>,
+    pub routines: Vec<Routine>,
+    pub stand_ins: Option<StandIns>,
+    pub recorder: Option<Recorder>,
+    pub streams: Vec<Stream>,
+    /// Held by the one thread that is queueing device work. Its event orders a new iteration
+    /// after other streams.
+    pub issuing: Mutex<Option<Event>>,
+    pub plan: Plan,
+    pub lowered: Lowered,
+    pub locations: TensorLocations,
+    pub ports: Arc<Ports>,
+    pub source: Option<Source>,
+    pub seed: u64,
+    pub pool: Pool,
+    pub allocator: Allocator,
+    /// For each task.
+    pub replay_records: Vec<ReplayRecord>,
+    pub graph_launches: AtomicU64,
+    /// Once set, no further step starts.
+    pub poison: OnceLock<Error>,
+}
+
+impl Executor {
+    pub fn program(&self) -> &Program {
+        self.plan.program()
+    }
+
+    pub fn operands<'a>(
+        &'a self,
+        slot: &Slot,
+        step: StepId,
+        buffers: &'a [Buffer],
+    ) -> Operands<'a> {
+        let (program, step) = (self.program(), &self.program()[step]);
+        let stream = step.stream.and_then(|stream| self.streams.get(stream.index())).map(|it| **it);
+        Operands {
+            node: Node { program, step, stream },
+            buffers,
+            iteration: slot.iteration.load(Relaxed),
+        }
+    }
+
+    pub fn is_poisoned(&self) -> bool {
+        self.poison.get().is_some()
+    }
+
+    /// Stops the runtime for good, and returns the error that callers will get.
+    pub fn poison(&self, cause: Error) -> Error {
+        self.poison.get_or_init(|| cause.with_kind(ErrorKind::Poisoned)).clone()
+    }
+
+    pub fn step_error(&self, slot: &Slot, step: StepId, cause: BoxError) -> Error {
+        let name = &self.program()[step].name;
+        Error::in_step(ErrorKind::Operator, name, slot.iteration.load(Relaxed), cause)
+    }
+
+    /// Runs an operator's code. A panic leaves its state unknown, and so poisons the runtime.
+    #[inline]
+    pub fn guarded(
+        &self,
+        slot: &Slot,
+        step: StepId,
+        work: impl FnOnce() -> Result<(), BoxError>,
+    ) -> Result<()> {
+        match user_code::catch(work) {
+            Ok(outcome) => outcome.map_err(|cause| self.step_error(slot, step, cause)),
+            Err(text) => {
+                Err(self.poison(self.step_error(slot, step, format!("it panicked: {text}").into())))
+            }
+        }
+    }
+}

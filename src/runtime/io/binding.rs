@@ -1,0 +1,247 @@
+//! Finds the memory of one iteration's ports: checks what the caller gives, and allocates the rest.
+
+use std::sync::Arc;
+
+use super::{
+    inputs::{Destination, Given, Inputs},
+    ports::{Port, Ports, Role, unknown},
+};
+use crate::{
+    DType, Dim, Error, Result,
+    ops::BATCH,
+    program::Memory,
+    runtime::{
+        memory::{self, Allocator, Block, Region, dense_bytes},
+        messages::{bad_input, listed},
+    },
+};
+
+/// The memory of one iteration's ports.
+#[derive(Default)]
+pub(crate) struct Binding {
+    pub dims: Vec<usize>,
+    /// For each port.
+    pub places: Vec<PortMemory>,
+    pub uploads: Vec<Upload>,
+}
+
+impl Binding {
+    pub fn blocks(&self) -> impl Iterator<Item = &Arc<Block>> {
+        self.places.iter().filter_map(|place| place.block.as_ref())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct PortMemory {
+    pub address: u64,
+    /// `None` for memory of the caller's own.
+    block: Option<Arc<Block>>,
+}
+
+impl PortMemory {
+    fn whole(block: Arc<Block>) -> Self {
+        Self { address: block.address, block: Some(block) }
+    }
+
+    fn raw(address: u64) -> Self {
+        Self { address, block: None }
+    }
+}
+
+pub(crate) struct Upload {
+    pub from: Arc<Block>,
+    pub to: Arc<Block>,
+    pub bytes: usize,
+}
+
+impl Ports {
+    /// The blocks of an iteration that are not constants.
+    pub fn varying_blocks<'a>(
+        &'a self,
+        binding: &'a Binding,
+    ) -> impl Iterator<Item = &'a Arc<Block>> {
+        let places = self.all.iter().zip(&binding.places);
+        let varying = places.filter(|(port, _)| !matches!(port.role, Role::Constant(_)));
+        varying
+            .filter_map(|(_, place)| place.block.as_ref())
+            .chain(binding.uploads.iter().map(|it| &it.from))
+    }
+
+    /// The graph's outputs, at the dimensions that the iteration ended with.
+    pub fn results(&self, binding: &Binding) -> Vec<Option<Region>> {
+        let region = |position: usize| {
+            let (port, PortMemory { address, block }) =
+                (&self.all[position], &binding.places[position]);
+            let shape = self.shape(port, &binding.dims);
+            Some(Region { block: block.clone()?, address: *address, dtype: port.ty.dtype, shape })
+        };
+        self.outputs.iter().map(|&(_, position)| region(position)).collect()
+    }
+
+    pub fn bind(&self, inputs: &Inputs, allocator: &Allocator) -> Result<Binding> {
+        let mut dims = vec![None; self.dims.len()];
+        for (name, value) in &inputs.dims {
+            self.set_dim(&mut dims, name, *value)?;
+        }
+        let mut places = vec![None; self.all.len()];
+        let mut uploads = Vec::new();
+        for (name, given) in &inputs.tensors {
+            let in_input =
+                |cause: Error| Error::new(cause.kind(), format!("input `{name}`")).caused_by(cause);
+            if let Given::Refused(cause) = given {
+                return Err(Error::new(cause.kind(), format!("`{name}`")).caused_by(cause.clone()));
+            }
+            let names = self.inputs().map(|(_, port)| port.name.as_str());
+            let &position =
+                self.input_positions.get(name).ok_or_else(|| unknown("input", name, names))?;
+            let place =
+                self.bind_input(&self.all[position], given, &mut dims, &mut uploads, allocator);
+            if places[position].replace(place.map_err(in_input)?).is_some() {
+                return Err(bad_input(format!("input `{name}` is given twice")));
+            }
+        }
+        let missing = self.inputs().filter(|&(position, _)| places[position].is_none());
+        if let Some(list) =
+            listed(missing.map(|(_, port)| format!("`{}` ({})", port.name, port.ty)))
+        {
+            return Err(bad_input(format!("no value is given for input {list}")));
+        }
+        let dims: Vec<usize> = dims
+            .iter()
+            .zip(&self.dims)
+            .map(|(set, dim)| set.unwrap_or(dim.max() as usize))
+            .collect();
+        for (name, destination) in &inputs.destinations {
+            let position = self.outputs[self.output_position(name)?].1;
+            (self.check_destination(&self.all[position], destination, &dims, allocator))
+                .map_err(|cause| bad_input(format!("output `{name}`")).caused_by(cause))?;
+            if places[position].replace(PortMemory::raw(destination.address)).is_some() {
+                return Err(bad_input(format!("output `{name}` is given two buffers")));
+            }
+        }
+        let mut all_places = Vec::with_capacity(places.len());
+        for (given, port) in places.into_iter().zip(&self.all) {
+            all_places.push(match (given, &port.role) {
+                (Some(place), _) => place,
+                (None, Role::Constant(block)) => PortMemory::whole(block.clone()),
+                (None, Role::Output(free_list)) => PortMemory::whole(free_list.take(allocator)?),
+                (None, Role::Input { .. }) => unreachable!("a missing input has been refused"),
+            });
+        }
+        Ok(Binding { dims, places: all_places, uploads })
+    }
+
+    fn set_dim(&self, dims: &mut [Option<usize>], name: &str, value: usize) -> Result<()> {
+        let position = self.dim_position(name).ok_or_else(|| {
+            let names: Vec<String> = self.dims.iter().map(Dim::to_string).collect();
+            unknown("dimension", name, names.iter().map(String::as_str))
+        })?;
+        let max = self.dims[position].max();
+        let problem = match dims[position].replace(value) {
+            _ if self.has_source && name == BATCH => "is set by the source".to_owned(),
+            _ if value as u64 > max => format!("is {value}, above its bound of {max}"),
+            Some(earlier) if earlier != value => {
+                format!("is {value} here, and {earlier} elsewhere")
+            }
+            _ => return Ok(()),
+        };
+        Err(bad_input(format!("dimension `{name}` {problem}")))
+    }
+
+    fn bind_input(
+        &self,
+        port: &Port,
+        given: &Given,
+        dims: &mut [Option<usize>],
+        uploads: &mut Vec<Upload>,
+        allocator: &Allocator,
+    ) -> Result<PortMemory> {
+        let (address, dtype, shape, block) = match given {
+            Given::Held(held) => (held.address, held.dtype, &held.shape, Some(&held.block)),
+            Given::Raw { address, dtype, shape } => (*address, *dtype, shape, None),
+            Given::Refused(cause) => return Err(cause.clone()),
+        };
+        let fits = |(dim, &size): (&Dim, &usize)| !matches!(*dim, Dim::Fixed(fixed) if fixed != size as u64);
+        if !stands_for(dtype, port.ty.dtype)
+            || shape.len() != port.ty.shape.len()
+            || !port.ty.shape.iter().zip(shape).all(fits)
+        {
+            return Err(bad_input(format!("the plan takes {}, not {dtype}{shape:?}", port.ty)));
+        }
+        for (dim, &size) in port.ty.shape.iter().zip(shape) {
+            if let Dim::Named { name, .. } = dim {
+                self.set_dim(dims, name, size)?;
+            }
+        }
+        let wanted_on_gpu = allocator.gpu.as_ref().filter(|_| port.memory == Memory::Device);
+        let Some(block) = block else {
+            check_raw(port, address, allocator)?;
+            return Ok(PortMemory::raw(address));
+        };
+        match (block.gpu().filter(|_| block.memory == Memory::Device), wanted_on_gpu, &port.role) {
+            (Some(_), None, _) => {
+                return Err(bad_input("it is on a GPU, and is needed on the host"));
+            }
+            (Some(own), Some(gpu), _) if own.context.raw() != gpu.context.raw() => {
+                return Err(bad_input("it is in another CUDA context"));
+            }
+            (Some(_), ..) => {}
+            (None, Some(_), Role::Input { staging, device }) => {
+                block.synchronize()?;
+                let (from, to) = (staging.take(allocator)?, device.take(allocator)?);
+                let bytes = dense_bytes(dtype, shape).unwrap_or(0);
+                // SAFETY: the block is new, and has room for the shape's bound.
+                unsafe { memory::copy(from.address, address, bytes) };
+                uploads.push(Upload { from, to: to.clone(), bytes });
+                return Ok(PortMemory::whole(to));
+            }
+            // A copy, since pinned memory brings the streams and events of its own context.
+            (None, ..) if block.gpu().is_some() => {
+                block.synchronize()?;
+                let bytes = dense_bytes(dtype, shape).unwrap_or(0);
+                let plain = Block::new(Allocator::default().allocate(Memory::Host, bytes as u64)?);
+                // SAFETY: the new block has this length.
+                unsafe { memory::copy(plain.address, address, bytes) };
+                return Ok(PortMemory::whole(plain));
+            }
+            (None, ..) => {}
+        }
+        Ok(PortMemory { address, block: Some(block.clone()) })
+    }
+
+    fn check_destination(
+        &self,
+        port: &Port,
+        destination: &Destination,
+        dims: &[usize],
+        allocator: &Allocator,
+    ) -> Result<()> {
+        let Destination { address, bytes, dtype } = *destination;
+        if !matches!(port.role, Role::Output(_)) {
+            return Err(bad_input("no step writes it"));
+        }
+        check_raw(port, address, allocator)?;
+        let shape = self.shape(port, dims);
+        if !stands_for(dtype, port.ty.dtype)
+            || dense_bytes(dtype, &shape).is_none_or(|needed| needed > bytes)
+        {
+            let (wanted, room) = (port.ty.dtype, bytes / dtype.size());
+            return Err(bad_input(format!("{wanted}{shape:?} does not fit in {room} of {dtype}")));
+        }
+        Ok(())
+    }
+}
+
+fn stands_for(given: DType, wanted: DType) -> bool {
+    given == wanted || (given, wanted) == (DType::U8, DType::Bool)
+}
+
+fn check_raw(port: &Port, address: u64, allocator: &Allocator) -> Result<()> {
+    let problem = match port.memory {
+        _ if allocator.gpu.is_none() => "a device buffer was given, and the runtime is on the CPU",
+        Memory::Device if address.is_multiple_of(port.ty.dtype.size() as u64) => return Ok(()),
+        Memory::Device => "its address is not aligned to its elements",
+        _ => "a device buffer was given, and the plan has it on the host",
+    };
+    Err(bad_input(problem))
+}

@@ -1,0 +1,12 @@
+//! What the caller gives to an iteration and gets from it.
+
+mod binding;
+mod inputs;
+mod outputs;
+mod ports;
+mod scope;
+mod store;
+mod tensor;
+
+pub(crate) use self::{binding::Binding, ports::Ports};
+pub use self::{inputs::Inputs, outputs::Outputs, scope::Scope, tensor::Tensor};

@@ -1,0 +1,18 @@
+//! The code that each step is bound to, and what a user's operator is given.
+
+mod device;
+mod host;
+mod kernels;
+mod node;
+mod operands;
+mod routine;
+
+pub use self::{
+    device::{DeviceBuffer, DeviceOperator, DeviceStep},
+    host::{HostOperator, HostStep},
+    node::Node,
+};
+pub(crate) use self::{
+    operands::Operands,
+    routine::{DeviceFn, HostFn, Registry, Routine},
+};
