@@ -1,6 +1,6 @@
 //! Safe forms of the raw-handle calls, in cudarc 0.19's types.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use cudarc::driver::{CudaContext, CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop};
 
@@ -137,5 +137,14 @@ impl Node<'_> {
         let on_host = || Error::new(ErrorKind::Input, format!("`{}` has no stream", self.name()));
         // SAFETY: the caller's promise.
         Ok(unsafe { context.wrap_borrowed_stream(self.stream_raw().ok_or_else(on_host)?.cast()) })
+    }
+}
+
+impl fmt::Debug for OnStream<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OnStream")
+            .field("runtime", &self.runtime)
+            .field("inputs", &self.inputs)
+            .finish_non_exhaustive()
     }
 }

@@ -84,7 +84,8 @@ pub use self::{
     pool::{Affinity, Origin, Parallelism, Pool, PoolBuilder, Setting},
     runtime::{
         DeviceBuffer, DeviceOperator, DeviceStep, HostOperator, HostStep, Inputs, Node, Outputs,
-        Rehearsal, Runtime, RuntimeBuilder, Scope, Stats, SubmitError, Target, Tensor, Trace,
+        OwnedTensor, Rehearsal, Runtime, RuntimeBuilder, Scope, Stats, SubmitError, Target, Tensor,
+        Trace,
     },
     source::{Checkpoint, ImageFolder, LastBatch, Shard},
     tune::Tuning,

@@ -89,7 +89,7 @@ impl<'a> PlanStep<'a> {
     }
 
     fn tensor(self, id: TensorId) -> PlanTensor<'a> {
-        PlanTensor { program: self.program, id }
+        PlanTensor::new(self.program, id)
     }
 
     /// Its position in issue order.
@@ -162,6 +162,10 @@ pub struct PlanTensor<'a> {
 }
 
 impl<'a> PlanTensor<'a> {
+    pub(crate) fn new(program: &'a Program, id: TensorId) -> Self {
+        Self { program, id }
+    }
+
     fn get(self) -> &'a Tensor {
         &self.program[self.id]
     }

@@ -23,6 +23,6 @@ pub(crate) use self::memory::Consumer;
 pub use self::{
     api::{Rehearsal, Runtime, RuntimeBuilder, Stats, SubmitError, Target},
     executor::Trace,
-    io::{Inputs, Outputs, Scope, Tensor},
+    io::{Inputs, Outputs, OwnedTensor, Scope, Tensor},
     operators::{DeviceBuffer, DeviceOperator, DeviceStep, HostOperator, HostStep, Node},
 };

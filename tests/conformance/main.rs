@@ -42,6 +42,7 @@ mod images;
 #[path = "../mix/mod.rs"]
 mod mix;
 mod neighbours;
+mod operators;
 mod random;
 mod running;
 mod scopes;

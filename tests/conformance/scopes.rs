@@ -1,6 +1,6 @@
 //! Who owns each result, and when its memory is used again.
 
-use streamplan::{Backend, Inputs, Runtime, Scope, Target, Tensor};
+use streamplan::{Backend, Inputs, OwnedTensor, Runtime, Scope, Target, Tensor};
 
 use crate::{
     builder,
@@ -106,7 +106,45 @@ fn an_input_outlives_its_scope_and_a_result_its_runtime(target: Target) {
     assert_eq!(third.get("b").unwrap().to_vec::<i32>().unwrap(), chain_result(2, 9));
 }
 
+fn an_owned_tensor_feeds_iterations_and_outlives_its_runtime(target: Target) {
+    let mut runtime = runtime(target);
+    let x = OwnedTensor::new(&[X], &mix::x(3)).unwrap();
+    assert_eq!(x.as_slice::<i32>().unwrap(), mix::x(3));
+    assert!(x.to_vec::<f32>().is_err() && OwnedTensor::new(&[2], &[1]).is_err());
+
+    let mut outputs = runtime.run(Inputs::new().owned("x", &x)).unwrap();
+    let written = address(&outputs.get("b").unwrap());
+    let first = outputs.take_owned("b").unwrap();
+    assert!(outputs.take_owned("b").unwrap_err().to_string().contains("taken already"));
+    assert_eq!(address(&first.lend(&Scope::new())), written);
+    assert_eq!((first.dtype(), first.shape()), (streamplan::DType::I32, &[X][..]));
+    assert_eq!(first.as_slice::<i32>().is_ok(), target == Target::Cpu);
+
+    let second = runtime.run(Inputs::new().owned("x", &first)).unwrap().take_owned("b").unwrap();
+    drop(runtime);
+    let read = std::thread::scope(|threads| threads.spawn(|| second.to_vec::<i32>()).join());
+    assert_eq!(read.unwrap().unwrap(), chain_result(4, 3));
+    std::thread::spawn(move || drop(first)).join().unwrap();
+}
+
+fn the_last_clone_of_an_owned_tensor_frees_it(target: Target) {
+    let (mut runtime, scope) = (runtime(target), Scope::new());
+    let idle = in_use(&runtime);
+    let rows = OwnedTensor::from(&result(&mut runtime, &scope, 0).slice(2..5).unwrap());
+    scope.close();
+    let clone = rows.clone();
+    drop(rows);
+    // A later result would take the memory if it were free.
+    runtime.run(mix::inputs(1)).unwrap();
+    assert_eq!(clone.to_vec::<i32>().unwrap(), chain_result(2, 0)[2..5]);
+    assert!(in_use(&runtime) > idle);
+    drop(clone);
+    assert_eq!(in_use(&runtime), idle);
+}
+
 conformance![
+    an_owned_tensor_feeds_iterations_and_outlives_its_runtime,
+    the_last_clone_of_an_owned_tensor_frees_it,
     a_result_is_created_in_the_named_scope_without_a_copy,
     slices_go_to_the_target_or_else_the_sources_scope,
     a_lent_tensor_goes_back_to_its_own_owner,

@@ -1,6 +1,6 @@
 //! Choosing how a plan runs.
 
-use std::{ffi::c_void, sync::Arc};
+use std::{ffi::c_void, fmt, sync::Arc};
 
 use parking_lot::Mutex;
 
@@ -174,5 +174,18 @@ impl RuntimeBuilder {
     pub unsafe fn trust_kernels(mut self) -> Self {
         self.registry.trust_kernels = true;
         self
+    }
+}
+
+impl fmt::Debug for RuntimeBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RuntimeBuilder")
+            .field("plan", &self.plan.name())
+            .field("target", &self.target)
+            .field("in_flight", &self.in_flight)
+            .field("seed", &self.seed)
+            .field("replay", &self.replay)
+            .field("trace", &self.trace)
+            .finish_non_exhaustive()
     }
 }

@@ -1,6 +1,6 @@
 //! When and where each step ran.
 
-use std::{collections::BTreeSet, io::Write, path::Path, thread::ThreadId};
+use std::{collections::BTreeSet, fmt, io::Write, path::Path, thread::ThreadId};
 
 use parking_lot::MutexGuard;
 use serde_json::json;
@@ -109,5 +109,14 @@ impl Trace {
             }
             writeln!(out, "\n]}}")
         })
+    }
+}
+
+impl fmt::Debug for Trace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Trace")
+            .field("plan", &self.plan.name())
+            .field("spans", &self.spans.len())
+            .finish_non_exhaustive()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::tensor::Tensor;
+use super::{owned::OwnedTensor, tensor::Tensor};
 use crate::{DType, Element, Error, runtime::memory::Region};
 
 /// The inputs of one iteration. It owns them, so that they outlive asynchronous work.
@@ -51,6 +51,12 @@ impl Inputs {
     /// Gives a tensor, without a copy if it is already where the plan takes it. Its scope may close at once.
     pub fn tensor(mut self, name: &str, tensor: &Tensor<'_>) -> Self {
         self.tensors.push((name.to_owned(), Given::Held(tensor.region())));
+        self
+    }
+
+    /// As [`Self::tensor`], for a tensor that has no scope.
+    pub fn owned(mut self, name: &str, tensor: &OwnedTensor) -> Self {
+        self.tensors.push((name.to_owned(), Given::Held(tensor.0.clone())));
         self
     }
 

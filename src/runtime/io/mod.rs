@@ -3,10 +3,13 @@
 mod binding;
 mod inputs;
 mod outputs;
+mod owned;
 mod ports;
 mod scope;
 mod store;
 mod tensor;
 
 pub(crate) use self::{binding::Binding, ports::Ports};
-pub use self::{inputs::Inputs, outputs::Outputs, scope::Scope, tensor::Tensor};
+pub use self::{
+    inputs::Inputs, outputs::Outputs, owned::OwnedTensor, scope::Scope, tensor::Tensor,
+};

@@ -2,13 +2,13 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{ports::Ports, scope::Scope, store::Store, tensor::Tensor};
+use super::{owned::OwnedTensor, ports::Ports, scope::Scope, store::Store, tensor::Tensor};
 use crate::{
     Result,
     runtime::{memory::Region, messages::bad_input},
 };
 
-/// The results of one iteration. Dropping it frees those that no [`Scope`] has taken.
+/// The results of one iteration. Dropping it frees those that have not been taken.
 pub struct Outputs {
     pub(crate) ports: Arc<Ports>,
     /// `None` where an output was taken, or went to the caller's own buffer.
@@ -38,8 +38,16 @@ impl Outputs {
 
     /// Creates a result's tensor in `scope`, on the memory that the plan wrote.
     pub fn take<'scope>(&mut self, scope: &'scope Scope<'_>, name: &str) -> Result<Tensor<'scope>> {
-        let region = self.results[self.ports.output_position(name)?].take();
-        Ok(Tensor::owned(&scope.store, region.ok_or_else(|| gone(name))?))
+        Ok(Tensor::owned(&scope.store, self.take_region(name)?))
+    }
+
+    /// As [`Self::take`], for a tensor that needs no scope.
+    pub fn take_owned(&mut self, name: &str) -> Result<OwnedTensor> {
+        self.take_region(name).map(OwnedTensor)
+    }
+
+    fn take_region(&mut self, name: &str) -> Result<Region> {
+        self.results[self.ports.output_position(name)?].take().ok_or_else(|| gone(name))
     }
 
     /// The results that are still here, with their names, in the graph's order.

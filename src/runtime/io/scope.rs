@@ -1,6 +1,6 @@
 //! Scopes, which own tensors.
 
-use std::marker::PhantomData;
+use std::{fmt, marker::PhantomData};
 
 use super::store::Store;
 
@@ -59,4 +59,10 @@ impl Scope<'_> {
 // This makes the borrow of the parent last until the drop.
 impl Drop for Scope<'_> {
     fn drop(&mut self) {}
+}
+
+impl fmt::Debug for Scope<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").field("tensors", &self.len()).finish_non_exhaustive()
+    }
 }

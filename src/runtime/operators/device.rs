@@ -1,6 +1,6 @@
 //! A user's operator on the device, and what it is given.
 
-use std::{cell::Cell, ffi::c_void};
+use std::{cell::Cell, ffi::c_void, fmt};
 
 use super::{node::Node, operands::Operands};
 use crate::{
@@ -98,6 +98,12 @@ impl<'a> DeviceStep<'a> {
         unsafe { self.operands.host_input(position) }
     }
 
+    /// An input's dimensions in this iteration, on whichever side it is. One that differs by sample
+    /// shows its bound.
+    pub fn input_shape(&self, position: usize) -> Result<&'a [usize]> {
+        Ok(&self.operands.input(position)?.shape)
+    }
+
     /// An output.
     pub fn output(&self, position: usize) -> Result<DeviceBuffer<'a>> {
         self.operands.output(position).map(DeviceBuffer)
@@ -107,5 +113,14 @@ impl<'a> DeviceStep<'a> {
     pub fn scratch(&self) -> Result<DeviceBuffer<'a>> {
         let scratch = self.operands.scratch().map(DeviceBuffer);
         scratch.ok_or_else(|| bad_input("the node declares no scratch"))
+    }
+}
+
+impl fmt::Debug for DeviceStep<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DeviceStep")
+            .field("node", &self.node())
+            .field("stream", &self.stream_raw())
+            .finish_non_exhaustive()
     }
 }

@@ -1,6 +1,6 @@
 //! A user's operator on the host, and what it is given.
 
-use std::cell::Cell;
+use std::{cell::Cell, fmt};
 
 use super::{node::Node, operands::Operands};
 use crate::{BoxError, Element, Pool, Result, runtime::messages::bad_input, tensor::ragged};
@@ -87,5 +87,14 @@ impl<'a> HostStep<'a> {
         }
         // SAFETY: the checker proved that this step alone uses it, and it is handed out once.
         Ok(unsafe { self.operands.written()[position].as_mut_slice() })
+    }
+}
+
+impl fmt::Debug for HostStep<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HostStep")
+            .field("node", &self.node())
+            .field("iteration", &self.iteration())
+            .finish_non_exhaustive()
     }
 }

@@ -1,6 +1,6 @@
 //! The buffers of one step in one iteration.
 
-use super::node::Node;
+use super::node::{Node, pick};
 use crate::{Element, Result, ops::Buffer, program::TensorId, runtime::messages::bad_input};
 
 /// A step's buffers: its inputs, its outputs, then its scratch if any.
@@ -68,10 +68,4 @@ impl<'a> Operands<'a> {
         // SAFETY: the checker proved that nothing writes an input while its reader runs.
         Ok(unsafe { buffer.as_slice() })
     }
-}
-
-fn pick<'a>(kind: &str, buffers: &'a [Buffer], position: usize) -> Result<&'a Buffer> {
-    let count = buffers.len();
-    (buffers.get(position))
-        .ok_or_else(|| bad_input(format!("there is no {kind} {position}: the node has {count}")))
 }
