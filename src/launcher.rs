@@ -1,7 +1,8 @@
 //! What torchrun, Open MPI and Slurm's `srun` tell a process about its place in a job.
 
-use std::{ffi::OsString, fs};
+use std::ffi::OsString;
 
+#[cfg(target_os = "linux")]
 use rustix::process::Pid;
 
 use crate::{Error, ErrorKind, Result};
@@ -163,17 +164,18 @@ fn tasks_on_node(list: &str, mut node: usize) -> Option<usize> {
 
 /// The launcher's own process: from `process` up through its ancestors, the first that was started
 /// without `variable`. Those on the way are the rank's wrappers, such as a shell script.
+#[cfg(target_os = "linux")]
 pub(crate) fn find_process(mut process: Pid, variable: &str) -> Option<Pid> {
     let entry_start = format!("{variable}=");
     loop {
         let folder = format!("/proc/{}", process.as_raw_nonzero());
         // Another user's process, such as Slurm's daemon, cannot be read, and is no wrapper.
-        let environment = fs::read(format!("{folder}/environ")).unwrap_or_default();
+        let environment = std::fs::read(format!("{folder}/environ")).unwrap_or_default();
         let mut entries = environment.split(|&byte| byte == 0);
         if !entries.any(|entry| entry.starts_with(entry_start.as_bytes())) {
             return Some(process);
         }
-        let status = fs::read_to_string(format!("{folder}/status")).ok()?;
+        let status = std::fs::read_to_string(format!("{folder}/status")).ok()?;
         let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
         process = Pid::from_raw(parent.trim().parse().ok()?)?;
     }
@@ -181,11 +183,6 @@ pub(crate) fn find_process(mut process: Pid, variable: &str) -> Option<Pid> {
 
 #[cfg(test)]
 mod tests {
-    use std::{
-        io::Read,
-        process::{Command, Stdio},
-    };
-
     use super::*;
 
     const SRUN: &str = "SLURM_PROCID=1 SLURM_NTASKS=2 SLURM_LOCALID=0";
@@ -258,7 +255,13 @@ mod tests {
     }
 
     #[test]
+    #[cfg(target_os = "linux")]
     fn the_launcher_is_found_behind_a_wrapper() {
+        use std::{
+            io::Read,
+            process::{Command, Stdio},
+        };
+
         let mut command = Command::new("sh");
         command.args(["-c", "echo; read line"]).env("RANKS_IN_THIS_TEST", "2");
         let mut wrapper = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

@@ -7,9 +7,13 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rustix::thread::{Pid, gettid};
 
-use super::{cpus::Cpus, nvml, warnings::warn_once};
+use super::{
+    cpus::Cpus,
+    nvml,
+    os::{self, ThreadId},
+    warnings::warn_once,
+};
 use crate::{Error, ErrorKind, Result};
 
 /// Where a pool's workers may run. Each worker gets the whole set, less the CPUs that the process
@@ -76,7 +80,7 @@ struct State {
     /// Empty while workers are unpinned.
     cpus: Cpus,
     gpus: Vec<[u8; 16]>,
-    threads: Vec<Pid>,
+    threads: Vec<ThreadId>,
 }
 
 impl Pinning {
@@ -134,14 +138,14 @@ impl Pinning {
     /// Called by each worker as it starts. Workers live as long as their pool, so the id holds.
     pub fn enrol_this_thread(&self) {
         let mut state = self.state.lock();
-        state.threads.push(gettid());
+        state.threads.push(os::this_thread());
         if self.is_pinned() {
-            pin(gettid(), &state.cpus);
+            pin(os::this_thread(), &state.cpus);
         } else if let Ok(allowed) = &self.allowed
-            && Cpus::allowed().is_ok_and(|inherited| inherited != *allowed)
+            && os::allowed_cpus().is_ok_and(|inherited| inherited != *allowed)
         {
             // The thread that happened to start this one is pinned.
-            pin(gettid(), allowed);
+            pin(os::this_thread(), allowed);
         }
     }
 
@@ -159,8 +163,8 @@ impl Pinning {
     }
 }
 
-fn pin(thread: Pid, cpus: &Cpus) {
-    if let Err(cause) = cpus.confine(thread) {
+fn pin(thread: ThreadId, cpus: &Cpus) {
+    if let Err(cause) = os::confine(thread, cpus) {
         warn_once(format!("cannot pin workers to CPUs [{cpus}]: {cause}"));
     }
 }

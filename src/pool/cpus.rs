@@ -1,8 +1,6 @@
-//! Sets of CPUs: as lists such as `0-3,8`, as bit masks, and as the kernel holds them.
+//! Sets of CPUs, which are written as lists such as `0-3,8`.
 
-use std::{collections::BTreeSet, fmt, io};
-
-use rustix::thread::{CpuSet, Pid, sched_getaffinity, sched_setaffinity};
+use std::{collections::BTreeSet, fmt};
 
 /// Linux can be built for no more CPUs than this.
 pub(super) const MOST_CPUS: usize = 8192;
@@ -26,22 +24,6 @@ impl Cpus {
         Some(Self(cpus))
     }
 
-    pub fn from_mask(words: &[std::ffi::c_ulong]) -> Self {
-        let bits = std::ffi::c_ulong::BITS as usize;
-        let is_set = |cpu: &usize| words[cpu / bits] >> (cpu % bits) & 1 == 1;
-        Self((0..words.len() * bits).filter(is_set).collect())
-    }
-
-    /// The calling thread's affinity mask.
-    pub fn allowed() -> io::Result<Self> {
-        Ok(Self::from_kernel(&sched_getaffinity(None)?))
-    }
-
-    /// The affinity mask of another process's first thread.
-    pub fn allowed_to(process: Pid) -> io::Result<Self> {
-        Ok(Self::from_kernel(&sched_getaffinity(Some(process))?))
-    }
-
     /// How many CPUs fall to one of a machine's `ranks` processes. It has this mask, and a cgroup
     /// quota lets it use `usable` of them. The ranks share the CPUs of their `launcher`.
     ///
@@ -57,20 +39,6 @@ impl Cpus {
             None => usable,
         };
         (for_all_ranks / ranks).clamp(1, usable)
-    }
-
-    pub fn confine(&self, thread: Pid) -> io::Result<()> {
-        Ok(sched_setaffinity(Some(thread), &self.to_kernel())?)
-    }
-
-    fn from_kernel(set: &CpuSet) -> Self {
-        Self((0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect())
-    }
-
-    fn to_kernel(&self) -> CpuSet {
-        let mut set = CpuSet::new();
-        self.0.range(..CpuSet::MAX_CPU).for_each(|&cpu| set.set(cpu));
-        set
     }
 }
 
@@ -115,12 +83,5 @@ mod tests {
             let (cpus, launcher) = (Cpus::parse(mask).unwrap(), launcher.and_then(Cpus::parse));
             assert_eq!(cpus.share(usable, ranks, launcher.as_ref()), share, "{mask} {launcher:?}");
         }
-    }
-
-    #[test]
-    fn cpus_past_the_first_word_survive_each_form() {
-        let cpus = Cpus::from_mask(&[1 << 63, 0b11, 0, 1 << 8]);
-        assert_eq!(cpus.to_string(), "63-65,200");
-        assert_eq!(Cpus::from_kernel(&cpus.to_kernel()), cpus);
     }
 }

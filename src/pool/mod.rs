@@ -2,6 +2,15 @@
 //!
 //! A budget is a number of permits, and a thread works only while it holds one. Jobs queue for a
 //! permit. Loops never queue: the thread that opens one runs it, and others join as permits allow.
+//!
+//! | file | job |
+//! |---|---|
+//! | `builder`, `settings` | Options, variables and defaults. |
+//! | `workers`, `worker` | A pool's threads and open loops; one thread. |
+//! | `budget` | Permits, and the queue of jobs. |
+//! | `loops`, `owner` | One shared loop, and whose work it is. |
+//! | `tuning` | Whether sharing a loop pays. |
+//! | `affinity`, `cpus`, `nvml`, `os` | Which CPUs the workers run on. |
 
 mod affinity;
 mod budget;
@@ -10,6 +19,7 @@ mod cpus;
 mod linger;
 mod loops;
 mod nvml;
+mod os;
 mod owner;
 mod settings;
 #[cfg(test)]

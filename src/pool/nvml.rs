@@ -2,7 +2,7 @@
 
 use nvml_wrapper::{Nvml, error::NvmlError};
 
-use super::cpus::{Cpus, MOST_CPUS};
+use super::{cpus::Cpus, os};
 
 /// NVML and CUDA number devices differently, so the device is found by its UUID.
 pub(super) fn cpus_near(uuid: [u8; 16]) -> Result<Cpus, NvmlError> {
@@ -11,8 +11,7 @@ pub(super) fn cpus_near(uuid: [u8; 16]) -> Result<Cpus, NvmlError> {
     let device = (nvml.device_by_uuid(format!("GPU-{uuid}")))
         // NVML answers few questions about a MIG instance, so ask about its GPU.
         .or_else(|_| nvml.device_by_uuid(format!("MIG-{uuid}"))?.mig_parent_device())?;
-    let words = device.cpu_affinity(MOST_CPUS / std::ffi::c_ulong::BITS as usize)?;
-    Ok(Cpus::from_mask(&words))
+    os::cpus_near(&device)
 }
 
 /// A UUID as NVIDIA's tools print it, without the prefix.

@@ -5,10 +5,11 @@ use std::{ffi::OsString, fmt, path::PathBuf, str::FromStr};
 use super::{
     affinity::{Affinity, Pinning},
     cpus::Cpus,
+    os,
 };
 use crate::{
     DType, Error, ErrorKind, Result,
-    launcher::{self, LocalSize, Variables},
+    launcher::{LocalSize, Variables},
     limits,
 };
 
@@ -165,7 +166,7 @@ impl Settings {
         let affinity = env
             .choose(given.affinity, "STREAMPLAN_AFFINITY", Affinity::FORMS, |it| it.parse().ok())?
             .unwrap_or(Chosen::by_default(Affinity::Off));
-        let pinning = Pinning::new(&affinity.value, Cpus::allowed());
+        let pinning = Pinning::new(&affinity.value, os::allowed_cpus());
 
         let of_process = usable_cpus(pinning.allowed());
         let cpus = match pinning.pinned().map(|cpus| cpus.0.len()) {
@@ -239,9 +240,7 @@ fn usable_cpus(allowed: Option<&Cpus>) -> Chosen<usize> {
 
 /// What is left of the `usable` CPUs when the machine's other ranks take theirs.
 fn share_of_rank(usable: Chosen<usize>, allowed: Option<&Cpus>, size: &LocalSize) -> Chosen<usize> {
-    let launcher = rustix::process::getppid()
-        .and_then(|parent| launcher::find_process(parent, size.variable))
-        .and_then(|launcher| Cpus::allowed_to(launcher).ok());
+    let launcher = os::launchers_cpus(size.variable);
     let value = match allowed {
         Some(allowed) => allowed.share(usable.value, size.ranks, launcher.as_ref()),
         None => (usable.value / size.ranks).max(1),
