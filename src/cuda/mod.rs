@@ -5,6 +5,7 @@
 
 mod api;
 mod context;
+mod devices;
 mod graph;
 mod kernel;
 mod memory;
@@ -12,7 +13,8 @@ mod module;
 pub(crate) mod nvtx;
 mod stream;
 
-pub(crate) use context::{Context, KeepAlive, describe, device_count};
+pub(crate) use context::{Context, KeepAlive};
+pub(crate) use devices::{describe, device_count};
 pub(crate) use graph::{Graph, GraphNode, Replay};
 pub(crate) use kernel::{Kernel, Launch, generated_ptx};
 pub(crate) use memory::Allocation;

@@ -16,8 +16,9 @@ use crate::{Error, ErrorKind, Result};
 
 /// Built-in kernels, by context and entry. The runtimes of a process share one for as long as any
 /// of them uses it. Each has a lock of its own, since loading can take a second.
-static BUILTINS: Mutex<BTreeMap<(usize, String), Arc<Mutex<Weak<Module>>>>> =
-    Mutex::new(BTreeMap::new());
+static BUILTINS: Mutex<BTreeMap<(usize, String), SharedModule>> = Mutex::new(BTreeMap::new());
+
+type SharedModule = Arc<Mutex<Weak<Module>>>;
 
 pub(crate) struct Module {
     raw: sys::CUmodule,

@@ -28,8 +28,8 @@ pub(super) trait WorkerSource: Send + Sync {
 
 /// A counting semaphore with a queue: a number of permits, which several pools may share.
 ///
-/// No job is stranded: one side queues and then looks for a permit, the other frees a permit and then
-/// looks at the queue, and both use `SeqCst`.
+/// No job is stranded: one side queues and then looks for a permit, the other frees a permit and
+/// then looks at the queue, and both use `SeqCst`.
 pub(super) struct Budget {
     permits: usize,
     free: AtomicUsize,
@@ -50,7 +50,8 @@ impl Drop for UsersLoop<'_> {
 }
 
 sync::per_thread! {
-    /// One entry for each claim that this thread has on a permit. Claims on a budget share a permit.
+    /// One entry for each claim that this thread has on a permit. Claims on a budget share a
+    /// permit.
     static CLAIMS: RefCell<Vec<*const Budget>> = const { RefCell::new(Vec::new()) };
 }
 

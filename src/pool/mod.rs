@@ -197,13 +197,14 @@ impl Pool {
         self.0.workers.permit(self.0.workers.admits_callers())
     }
 
-    /// Whether a caller that found no permit should work all the same. The permits may be in a loop of
-    /// the user's own, and all waiting for a lock that this caller holds.
+    /// Whether a caller that found no permit should work all the same. The permits may be in a loop
+    /// of the user's own, and all waiting for a lock that this caller holds.
     pub(crate) fn lets_callers_work_without_permit(&self) -> bool {
         self.0.workers.admits_callers() && self.0.workers.budget.has_users_loop()
     }
 
-    /// For a thread with a permit that is idle in a runtime: runs parts of an open loop of the iteration
+    /// For a thread with a permit that is idle in a runtime: runs parts of an open loop of the
+    /// iteration
     /// `latest`, or of an earlier one. Any other loop might wait for a lock that this thread holds.
     #[inline]
     pub(crate) fn assist(&self, latest: Owner) -> Help {

@@ -51,8 +51,9 @@ impl Worker {
         Ok(Arc::new(Self { thread, mailbox: Mutex::default(), called: AtomicBool::new(false) }))
     }
 
-    /// Gives an idle worker an assignment. One that is still awake finds it with [`Self::await_call`].
-    /// For one that is asleep the assignment is handed back, to be passed on through [`Self::wake`].
+    /// Gives an idle worker an assignment. One that is still awake finds it with
+    /// [`Self::await_call`]. For one that is asleep the assignment is handed back, to be passed on
+    /// through [`Self::wake`].
     pub fn offer(&self, assignment: Assignment) -> Result<(), Assignment> {
         let mut mailbox = self.mailbox.lock();
         debug_assert!(mailbox.assignment.is_none(), "only an idle worker is called");

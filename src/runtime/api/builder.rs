@@ -100,7 +100,8 @@ impl RuntimeBuilder {
         Self { replay, ..self }
     }
 
-    /// Whether to time each step, for [`Runtime::trace`](super::Runtime::trace). Tracing turns replay off.
+    /// Whether to time each step, for [`Runtime::trace`](super::Runtime::trace). Tracing turns
+    /// replay off.
     pub fn trace(self, trace: bool) -> Self {
         Self { trace, ..self }
     }

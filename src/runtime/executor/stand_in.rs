@@ -257,7 +257,9 @@ impl SlotProbes {
                         };
                         slot.arenas[tensor.memory as usize].address + offset + 64 * line
                     }
-                    _ => word(tensor.memory, steps + id.index()),
+                    Place::Input | Place::Output | Place::Constant(_) => {
+                        word(tensor.memory, steps + id.index())
+                    }
                 };
                 Probe { address, salt: (u64::from(id.0) + 1).wrapping_mul(GOLDEN) }
             }

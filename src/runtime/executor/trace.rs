@@ -88,23 +88,39 @@ impl Trace {
             Track::Stream(stream) => (2, stream.index() + self.threads.len() + 1),
         };
         let tracks: BTreeSet<Track> = self.spans.iter().map(|span| span.track).collect();
-        let names = tracks.into_iter().flat_map(|track| {
+        let mut names = Vec::new();
+        for track in tracks {
             let (pid, tid) = ids(track);
             let (group, name) = match track {
                 Track::Thread(thread) => ("host", self.threads[thread].1.clone()),
                 Track::Stream(stream) => ("device", format!("stream {}", stream.0)),
             };
-            [("process_name", group.to_owned()), ("thread_name", name)]
-                .map(|(kind, name)| json!({"ph": "M", "name": kind, "pid": pid, "tid": tid, "args": {"name": name}}))
-        });
+            for (kind, name) in [("process_name", group), ("thread_name", &name)] {
+                let args = json!({"name": name});
+                names.push(json!({"ph": "M", "name": kind, "pid": pid, "tid": tid, "args": args}));
+            }
+        }
+        // There may be a million of these, so each is made as it is written.
         let spans = self.spans.iter().map(|span| {
             let (step, (pid, tid)) = (&program[span.step], ids(span.track));
-            let args = json!({"iteration": span.iteration, "op": step.op(), "stream": step.stream.map(|it| it.0), "modelled_us": step.cost_us});
-            json!({"ph": "X", "name": step.name, "pid": pid, "tid": tid, "ts": span.start_us, "dur": span.duration_us, "args": args})
+            json!({
+                "ph": "X",
+                "name": step.name,
+                "pid": pid,
+                "tid": tid,
+                "ts": span.start_us,
+                "dur": span.duration_us,
+                "args": {
+                    "iteration": span.iteration,
+                    "op": step.op(),
+                    "stream": step.stream.map(|stream| stream.0),
+                    "modelled_us": step.cost_us,
+                },
+            })
         });
         files::write_atomically(path.as_ref(), |out: &mut dyn Write| {
             write!(out, "{{\"traceEvents\": [")?;
-            for (index, event) in names.chain(spans).enumerate() {
+            for (index, event) in names.into_iter().chain(spans).enumerate() {
                 write!(out, "{}\n{event}", if index > 0 { "," } else { "" })?;
             }
             writeln!(out, "\n]}}")

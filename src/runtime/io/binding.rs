@@ -161,7 +161,10 @@ impl Ports {
             Given::Raw { address, dtype, shape } => (*address, *dtype, shape, None),
             Given::Refused(cause) => return Err(cause.clone()),
         };
-        let fits = |(dim, &size): (&Dim, &usize)| !matches!(*dim, Dim::Fixed(fixed) if fixed != size as u64);
+        let fits = |(dim, &size): (&Dim, &usize)| match *dim {
+            Dim::Fixed(fixed) => fixed == size as u64,
+            _ => true,
+        };
         if !stands_for(dtype, port.ty.dtype)
             || shape.len() != port.ty.shape.len()
             || !port.ty.shape.iter().zip(shape).all(fits)
@@ -178,35 +181,40 @@ impl Ports {
             check_raw(port, address, allocator)?;
             return Ok(PortMemory::raw(address));
         };
-        match (block.gpu().filter(|_| block.memory == Memory::Device), wanted_on_gpu, &port.role) {
-            (Some(_), None, _) => {
+        let as_it_is = PortMemory { address, block: Some(block.clone()) };
+        if let Some(own) = block.gpu()
+            && block.memory == Memory::Device
+        {
+            let Some(wanted) = wanted_on_gpu else {
                 return Err(bad_input("it is on a GPU, and is needed on the host"));
-            }
-            (Some(own), Some(gpu), _) if own.context.raw() != gpu.context.raw() => {
+            };
+            if own.context.raw() != wanted.context.raw() {
                 return Err(bad_input("it is in another CUDA context"));
             }
-            (Some(_), ..) => {}
-            (None, Some(_), Role::Input { staging, device }) => {
-                block.synchronize()?;
-                let (from, to) = (staging.take(allocator)?, device.take(allocator)?);
-                let bytes = dense_bytes(dtype, shape).unwrap_or(0);
-                // SAFETY: the block is new, and has room for the shape's bound.
-                unsafe { memory::copy(from.address, address, bytes) };
-                uploads.push(Upload { from, to: to.clone(), bytes });
-                return Ok(PortMemory::whole(to));
-            }
-            // A copy, since pinned memory brings the streams and events of its own context.
-            (None, ..) if block.gpu().is_some() => {
-                block.synchronize()?;
-                let bytes = dense_bytes(dtype, shape).unwrap_or(0);
-                let plain = Block::new(Allocator::default().allocate(Memory::Host, bytes as u64)?);
-                // SAFETY: the new block has this length.
-                unsafe { memory::copy(plain.address, address, bytes) };
-                return Ok(PortMemory::whole(plain));
-            }
-            (None, ..) => {}
+            return Ok(as_it_is);
         }
-        Ok(PortMemory { address, block: Some(block.clone()) })
+
+        let bytes = dense_bytes(dtype, shape).unwrap_or(0);
+        if wanted_on_gpu.is_some() {
+            let Role::Input { staging, device } = &port.role else {
+                unreachable!("only an input is given a value");
+            };
+            block.synchronize()?;
+            let (from, to) = (staging.take(allocator)?, device.take(allocator)?);
+            // SAFETY: the block is new, and has room for the shape's bound.
+            unsafe { memory::copy(from.address, address, bytes) };
+            uploads.push(Upload { from, to: to.clone(), bytes });
+            return Ok(PortMemory::whole(to));
+        }
+        // Pinned memory is copied, since it brings the streams and events of its own context.
+        if block.gpu().is_some() {
+            block.synchronize()?;
+            let plain = Block::new(Allocator::default().allocate(Memory::Host, bytes as u64)?);
+            // SAFETY: the new block has this length.
+            unsafe { memory::copy(plain.address, address, bytes) };
+            return Ok(PortMemory::whole(plain));
+        }
+        Ok(as_it_is)
     }
 
     fn check_destination(
@@ -241,7 +249,9 @@ fn check_raw(port: &Port, address: u64, allocator: &Allocator) -> Result<()> {
         _ if allocator.gpu.is_none() => "a device buffer was given, and the runtime is on the CPU",
         Memory::Device if address.is_multiple_of(port.ty.dtype.size() as u64) => return Ok(()),
         Memory::Device => "its address is not aligned to its elements",
-        _ => "a device buffer was given, and the plan has it on the host",
+        Memory::Pinned | Memory::Host => {
+            "a device buffer was given, and the plan has it on the host"
+        }
     };
     Err(bad_input(problem))
 }

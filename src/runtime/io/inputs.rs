@@ -48,7 +48,8 @@ impl Inputs {
         self
     }
 
-    /// Gives a tensor, without a copy if it is already where the plan takes it. Its scope may close at once.
+    /// Gives a tensor, without a copy if it is already where the plan takes it. Its scope may close
+    /// at once.
     pub fn tensor(mut self, name: &str, tensor: &Tensor<'_>) -> Self {
         self.tensors.push((name.to_owned(), Given::Held(tensor.region())));
         self

@@ -116,11 +116,11 @@ impl Ports {
     }
 
     pub(super) fn shape(&self, port: &Port, dims: &[usize]) -> Vec<usize> {
-        let size = |dim: &Dim| match dim {
-            Dim::Named { name, .. } => self.dim_position(name).map(|position| dims[position]),
-            _ => None,
+        let size = |dim: &Dim| match dim.name().and_then(|name| self.dim_position(name)) {
+            Some(position) => dims[position],
+            None => dim.max() as usize,
         };
-        port.ty.shape.iter().map(|dim| size(dim).unwrap_or(dim.max() as usize)).collect()
+        port.ty.shape.iter().map(size).collect()
     }
 }
 

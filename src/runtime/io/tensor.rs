@@ -94,10 +94,8 @@ impl<'scope> Tensor<'scope> {
     /// stream, and outlives the tensor's memory.
     pub unsafe fn use_on_raw(&self, stream: *mut c_void) {
         // SAFETY: the caller's promise.
-        self.add_consumer(&Consumer {
-            stream: unsafe { StreamRef::from_raw(stream) },
-            _owner: None,
-        });
+        let stream = unsafe { StreamRef::from_raw(stream) };
+        self.add_consumer(&Consumer { stream, _owner: None });
     }
 
     /// The context of the GPU that can reach its memory.

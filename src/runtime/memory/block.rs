@@ -86,7 +86,8 @@ impl Drop for Block {
                 .record_release(&gpu, consumers.iter().map(|consumer| consumer.stream))
                 .is_err()
         {
-            // Without release events it cannot be reused, and is freed once nothing can be using it.
+            // Without release events it cannot be reused, and is freed once nothing can be using
+            // it.
             let _bound = gpu.context.bind_insistently();
             let _ = gpu.context.synchronize();
             return;
