@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-use super::{Grain, HostWait, Lowered, Options, StepTraits, check::check, lower};
+use super::{Grain, HostWait, Lowered, Options, StepTraits, TaskId, check::check, lower};
 use crate::{
     Backend, CompileOptions, DType, Device, Graph, NodeSpec, Plan, Policy, program::Program,
 };
@@ -92,8 +92,8 @@ fn the_check_refuses_every_change_that_brute_force_finds_unsafe() {
     assert!(unsafe_changes.values().all(|&count| count >= 5), "{unsafe_changes:?}");
 }
 
-#[test]
-fn a_lowered_plan_is_printed() {
+/// Host, two streams, host with state, and the device again.
+fn round_trip() -> (Plan, Vec<StepTraits>, Lowered) {
     let mut graph = Graph::builder("printed");
     graph.input("x", DType::U8, [4], Device::Cpu);
     graph.node(node("decode", Backend::Cpu, &["x"]));
@@ -107,7 +107,30 @@ fn a_lowered_plan_is_printed() {
     let mut traits = plain_traits(plan.program());
     traits[plan.step("count").unwrap().index()].stateful = true;
     let lowered = lower(plan.program(), &traits, OPTIONS).unwrap();
+    (plan, traits, lowered)
+}
 
+#[test]
+fn the_check_refuses_what_no_removal_can_cause() {
+    let (plan, traits, lowered) = round_trip();
+    let flaw = |change: fn(&mut Lowered)| {
+        let mut changed = lowered.clone();
+        change(&mut changed);
+        check(plan.program(), &traits, &changed).unwrap_err().to_string()
+    };
+    // The numbers are those of the snapshot.
+    assert_eq!(flaw(|it| it.tasks[6].children.push(TaskId::new(0))), "tasks wait for each other");
+    assert_eq!(flaw(|it| it.scripts[1].done = it.scripts[3].done), "e2 is recorded twice");
+    assert_eq!(flaw(|it| it.tasks[1].replayable = true), "step 1 does not run once, in its place");
+    assert_eq!(
+        flaw(|it| it.runs_on_any_stream = true),
+        "an iteration cannot go on just any stream"
+    );
+}
+
+#[test]
+fn a_lowered_plan_is_printed() {
+    let (plan, _, lowered) = round_trip();
     let mut settings = insta::Settings::clone_current();
     settings.set_snapshot_path(concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/lowering"));
     settings.set_prepend_module_to_snapshot(false);
