@@ -48,7 +48,8 @@ mod user_code;
 mod cuda;
 #[cfg(feature = "runtime")]
 mod info;
-#[cfg(all(test, feature = "runtime"))]
+#[cfg(test)]
+#[cfg(feature = "runtime")]
 mod interleavings;
 #[cfg(feature = "cudarc-0_19")]
 mod interop;

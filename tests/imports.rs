@@ -15,8 +15,6 @@ use syn::{Attribute, Item, UseTree, visit::Visit};
 const LAYERS: &str = "limits suggest user_code error files text tensor sync launcher pool cuda nvrtc \
                       source ops program profile check plan graph compile inspect runtime interop tune info";
 
-const KNOWN_CYCLES: &[&str] = &["pool::", "runtime::"];
-
 type Name = Vec<String>;
 
 #[derive(Default)]
@@ -148,8 +146,7 @@ fn cycles(pairs: &BTreeSet<(String, String)>) -> Vec<String> {
 #[test]
 fn siblings_do_not_need_each_other() {
     for root in ["src/lib.rs", "src/cli/main.rs"] {
-        let mut found = cycles(&needs(Path::new(root)));
-        found.retain(|edge| !KNOWN_CYCLES.iter().any(|folder| edge.starts_with(folder)));
+        let found = cycles(&needs(Path::new(root)));
         assert!(found.is_empty(), "these imports form cycles:\n{}", found.join("\n"));
     }
 }

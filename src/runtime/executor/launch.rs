@@ -113,7 +113,8 @@ fn copy(operands: Operands, stream: StreamRef) -> Result<()> {
             Some(CopyKind::Upload) => {
                 stream.upload(to.address, from.address, bytes_to_copy(operands))
             }
-            _ => stream.download(to.address, from.address, from.bytes),
+            Some(CopyKind::Download) => stream.download(to.address, from.address, from.bytes),
+            Some(CopyKind::Stage) | None => unreachable!("only these two copies use a stream"),
         }
     }
 }

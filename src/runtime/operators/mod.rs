@@ -5,6 +5,7 @@ mod host;
 mod kernels;
 mod node;
 mod operands;
+mod registry;
 mod routine;
 
 pub use self::{
@@ -14,5 +15,6 @@ pub use self::{
 };
 pub(crate) use self::{
     operands::Operands,
-    routine::{DeviceFn, HostFn, Registry, Routine},
+    registry::Registry,
+    routine::{DeviceFn, HostFn, Routine},
 };

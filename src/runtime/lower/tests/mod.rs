@@ -23,7 +23,7 @@ fn plain_traits(program: &Program) -> Vec<StepTraits> {
     let traits = program.steps.iter().map(|step| StepTraits {
         on_device: step.stream.is_some(),
         stateful: false,
-        replayable: step.backend == Backend::Gpu && !step.name.contains("download"),
+        replayable: step.backend == Backend::Gpu && step.copy().is_none(),
         launches_several: false,
         cost_us: step.cost_us,
     });
