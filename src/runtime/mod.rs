@@ -19,6 +19,7 @@ mod memory;
 mod messages;
 mod operators;
 
+#[cfg(feature = "cudarc-0_19")]
 pub(crate) use self::memory::Consumer;
 pub use self::{
     api::{Rehearsal, Runtime, RuntimeBuilder, Stats, SubmitError, Target},
