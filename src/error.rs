@@ -2,7 +2,7 @@
 
 use std::{fmt, path::Path, sync::Arc};
 
-use crate::user_code::{self, Contained};
+use crate::user_code::Contained;
 
 /// The result of a fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -40,7 +40,10 @@ pub enum ErrorKind {
     Poisoned,
 }
 
-/// An error with its place and cause. `Display` gives the whole message, cause included.
+/// An error with its place and cause.
+///
+/// Where the cause is an error that your own operator returned, `source()` has it, and `Display`
+/// leaves it out. Any other cause is part of the message. `{:#}` and `Debug` always show it all.
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 
@@ -49,8 +52,13 @@ struct Details {
     kind: ErrorKind,
     message: String,
     step: Option<(String, u64)>,
-    /// It may be an operator's, and errors are dropped where unwinding would hang the runtime.
-    source: Option<Arc<Contained<BoxError>>>,
+    source: Option<Arc<UsersError>>,
+}
+
+struct UsersError {
+    /// Errors are dropped, and shown, where unwinding would hang the runtime.
+    error: Contained<BoxError>,
+    shown: String,
 }
 
 impl Error {
@@ -63,20 +71,26 @@ impl Error {
         Self::new(ErrorKind::Io, format!("cannot {action} {}", path.display())).caused_by(cause)
     }
 
-    pub(crate) fn caused_by(mut self, cause: impl Into<BoxError>) -> Self {
-        let cause = Contained::new(cause.into());
-        let shown = user_code::catch(|| cause.to_string())
-            .unwrap_or_else(|panic| format!("its error panicked when shown: {panic}"));
-        self.0.message = format!("{}: {shown}", self.0.message);
-        self.0.source = Some(Arc::new(cause));
+    pub(crate) fn caused_by(mut self, cause: impl fmt::Display) -> Self {
+        self.0.message = format!("{}: {cause:#}", self.0.message);
         self
     }
 
     #[cfg(feature = "runtime")]
-    pub(crate) fn in_step(kind: ErrorKind, node: &str, iteration: u64, cause: BoxError) -> Self {
-        let mut error = Self::new(kind, format!("node `{node}` failed in iteration {iteration}"));
+    pub(crate) fn with_source(mut self, users: BoxError) -> Self {
+        let error = Contained::new(users);
+        let shown = crate::user_code::catch(|| format!("{:#}", *error))
+            .unwrap_or_else(|panic| format!("its error panicked when shown: {panic}"));
+        self.0.source = Some(Arc::new(UsersError { error, shown }));
+        self
+    }
+
+    #[cfg(feature = "runtime")]
+    pub(crate) fn in_step(node: &str, iteration: u64) -> Self {
+        let message = format!("node `{node}` failed in iteration {iteration}");
+        let mut error = Self::new(ErrorKind::Operator, message);
         error.0.step = Some((node.to_owned(), iteration));
-        error.caused_by(cause)
+        error
     }
 
     #[cfg(feature = "runtime")]
@@ -103,20 +117,23 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)
+        match &self.0.source {
+            Some(source) if f.alternate() => write!(f, "{}: {}", self.0.message, source.shown),
+            _ => f.write_str(&self.0.message),
+        }
     }
 }
 
 // `unwrap` and `fn main() -> Result` print this form, and diagnostics must stay readable there.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+        write!(f, "{self:#}")
     }
 }
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        let cause: &BoxError = self.0.source.as_ref()?;
+        let cause: &BoxError = &self.0.source.as_ref()?.error;
         Some(cause.as_ref())
     }
 }

@@ -47,6 +47,7 @@ mod random;
 mod running;
 mod scopes;
 mod tensors;
+mod version1;
 
 use std::{
     fmt::Debug,

@@ -188,10 +188,10 @@ fn an_error_fails_its_iteration_alone(target: Target) {
                 }
                 result => {
                     let error = result.unwrap_err();
-                    assert_eq!(
-                        error.to_string(),
-                        format!("node `{culprit}` failed in iteration {iteration}: no luck")
-                    );
+                    let place = format!("node `{culprit}` failed in iteration {iteration}");
+                    assert_eq!(error.to_string(), place);
+                    assert_eq!(format!("{error:#}"), format!("{place}: no luck"));
+                    assert_eq!(format!("{error:?}"), format!("{place}: no luck"));
                     assert_eq!(
                         (error.kind(), error.node(), error.iteration()),
                         (ErrorKind::Operator, Some(culprit), Some(4))

@@ -120,3 +120,11 @@ fn the_examples_in_the_docs_load() {
     assert_eq!(compile(&example("docs/graph-format.md")).outputs().len(), 2);
     assert_eq!(Plan::parse(&example("docs/plan-format.md")).unwrap().steps().len(), 3);
 }
+
+#[test]
+fn an_error_of_our_own_says_its_cause_once() {
+    let error = Plan::load("absent.ron").unwrap_err();
+    assert_eq!(error.to_string(), "cannot read absent.ron: No such file or directory (os error 2)");
+    assert_eq!(format!("{error:#}"), error.to_string());
+    assert!(std::error::Error::source(&error).is_none());
+}

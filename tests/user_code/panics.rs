@@ -57,7 +57,7 @@ fn an_error_that_cannot_be_shown_fails_only_its_iteration() {
             let mut runtime = builder.build().unwrap();
             let error = runtime.run(Inputs::new()).unwrap_err();
             assert_eq!((error.kind(), error.node()), (ErrorKind::Operator, Some("n0")));
-            assert!(error.to_string().ends_with("its error panicked when shown: in Display"));
+            assert!(format!("{error:#}").ends_with("its error panicked when shown: in Display"));
             assert!(error.source().unwrap().is::<Unprintable>());
             runtime.run(Inputs::new()).unwrap();
         }

@@ -30,7 +30,7 @@ impl Steps<'_> {
     pub fn launch(&self, queue: &mut Queue, step: StepId, position: usize) -> Result<()> {
         let (executor, slot) = (self.executor, self.slot);
         let from_driver = |cause: Error| {
-            executor.step_error(slot, step, cause.into()).with_kind(ErrorKind::Device)
+            executor.step_error(slot, step).caused_by(cause).with_kind(ErrorKind::Device)
         };
         if let Some(stand_ins) = &executor.stand_ins {
             return stand_ins.launch(self.slot_id, step, queue).map_err(from_driver);

@@ -107,9 +107,9 @@ impl Executor {
         self.poison.get_or_init(|| cause.with_kind(ErrorKind::Poisoned)).clone()
     }
 
-    pub fn step_error(&self, slot: &Slot, step: StepId, cause: BoxError) -> Error {
-        let name = &self.program()[step].name;
-        Error::in_step(ErrorKind::Operator, name, slot.iteration.load(Relaxed), cause)
+    /// Says which step and iteration failed. The caller adds why.
+    pub fn step_error(&self, slot: &Slot, step: StepId) -> Error {
+        Error::in_step(&self.program()[step].name, slot.iteration.load(Relaxed))
     }
 
     /// Runs an operator's code. A panic leaves its state unknown, and so poisons the runtime.
@@ -120,11 +120,14 @@ impl Executor {
         step: StepId,
         work: impl FnOnce() -> Result<(), BoxError>,
     ) -> Result<()> {
+        let failed = || self.step_error(slot, step);
         match user_code::catch(work) {
-            Ok(outcome) => outcome.map_err(|cause| self.step_error(slot, step, cause)),
-            Err(text) => {
-                Err(self.poison(self.step_error(slot, step, format!("it panicked: {text}").into())))
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(cause)) if self.routines[step.index()].is_users_code() => {
+                Err(failed().with_source(cause))
             }
+            Ok(Err(cause)) => Err(failed().caused_by(cause)),
+            Err(text) => Err(self.poison(failed().caused_by(format_args!("it panicked: {text}")))),
         }
     }
 }

@@ -62,7 +62,7 @@ impl Replays {
             Ok(replay) => seen.replay.insert(replay),
             Err(cause) => {
                 self.losses += 1;
-                self.last_failure = Some(format!("building it fails: {cause}"));
+                self.last_failure = Some(format!("building it fails: {cause:#}"));
                 return Lookup::BuildFailed;
             }
         };

@@ -220,7 +220,7 @@ impl StandIns {
             }
             Subject::Step(id) => format!("a race: `{}` had not finished", program[id].name),
         };
-        executor.step_error(&executor.slots[slot.0], step, cause.into())
+        executor.step_error(&executor.slots[slot.0], step).caused_by(cause)
     }
 }
 

@@ -89,7 +89,7 @@ impl Ports {
             let in_input =
                 |cause: Error| Error::new(cause.kind(), format!("input `{name}`")).caused_by(cause);
             if let Given::Refused(cause) = given {
-                return Err(Error::new(cause.kind(), format!("`{name}`")).caused_by(cause.clone()));
+                return Err(Error::new(cause.kind(), format!("`{name}`")).caused_by(cause));
             }
             let names = self.inputs().map(|(_, port)| port.name.as_str());
             let &position =

@@ -44,8 +44,14 @@ impl Registry {
                 Ok(routine) => routines.push(routine),
                 Err(cause) => {
                     let kind = cause.downcast_ref().map_or(ErrorKind::Operator, Error::kind);
-                    let message = format!("cannot set up node `{}`", step.name);
-                    return Err(Error::new(kind, message).caused_by(cause));
+                    let error = Error::new(kind, format!("cannot set up node `{}`", step.name));
+                    let is_from_factory =
+                        step.builtin().is_none() && step.kernel().and(gpu).is_none();
+                    return Err(if is_from_factory {
+                        error.with_source(cause)
+                    } else {
+                        error.caused_by(cause)
+                    });
                 }
             }
         }

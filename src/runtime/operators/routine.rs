@@ -36,6 +36,10 @@ pub(crate) enum Routine {
 const ASSUMED_US: f64 = 1000.0;
 
 impl Routine {
+    pub fn is_users_code(&self) -> bool {
+        matches!(self, Self::HostFn(_) | Self::HostOperator(_)) || self.is_users_device_code()
+    }
+
     /// Only a capture can tell what such a routine queues.
     pub fn is_users_device_code(&self) -> bool {
         matches!(self, Self::DeviceFn(_) | Self::DeviceOperator(_))
