@@ -1,11 +1,11 @@
 //! The front end: from a graph's text to its program, with diagnostics.
 
 mod builder;
-mod lower;
 mod order;
 mod prune;
 mod symbols;
 mod syntax;
+mod translate;
 
 use std::{
     fmt,
@@ -97,15 +97,15 @@ impl Graph {
         let symbols = Symbols::declare(&syntax, &errors);
         let order = order::resolve(&syntax, &symbols, sort, &errors);
         let folder = path.and_then(Path::parent).unwrap_or(Path::new(""));
-        let mut lowered = lower::lower(&syntax, &symbols, &order, folder, &errors)?;
+        let mut translated = translate::translate(&syntax, &symbols, &order, folder, &errors)?;
         drop(symbols);
-        let dropped = prune::prune(&syntax, &mut lowered);
-        check::debug_verify(&lowered.program, "the front end");
+        let dropped = prune::prune(&syntax, &mut translated);
+        check::debug_verify(&translated.program, "the front end");
         let warnings = warn_of_dropped(file, &syntax, &dropped);
         let destinations = syntax.outputs.iter().map(|output| output.device()).collect();
         let text = if order.is_sorted() { text } else { sorted_text(syntax, &order)? };
-        let files = path.map(Path::to_owned).into_iter().chain(lowered.files).collect();
-        Ok(Self { text, program: lowered.program, destinations, warnings, files })
+        let files = path.map(Path::to_owned).into_iter().chain(translated.files).collect();
+        Ok(Self { text, program: translated.program, destinations, warnings, files })
     }
 
     /// Every file that was read for this graph.

@@ -1,14 +1,14 @@
 //! Drops what nothing needs, and settles where constants live.
 
-use super::{lower::Lowered, syntax::GraphFile};
+use super::{syntax::GraphFile, translate::Translated};
 use crate::{
     ops::BATCH,
     program::{Backend, Memory, Place},
 };
 
 /// Drops dead steps and unused tensors, and returns the nodes that were dropped.
-pub(super) fn prune(graph: &GraphFile, lowered: &mut Lowered) -> Vec<usize> {
-    let Lowered { program, nodes, .. } = lowered;
+pub(super) fn prune(graph: &GraphFile, translated: &mut Translated) -> Vec<usize> {
+    let Translated { program, nodes, .. } = translated;
     let mut needed = vec![false; program.tensors.len()];
     let mut read_on_host = needed.clone();
     for &(_, id) in &program.outputs {

@@ -1,4 +1,4 @@
-//! From a graph file to a plan file and back: diagnostics, lowering, the formats and their commands.
+//! From a graph file to a plan file and back: diagnostics, translation, the formats and their commands.
 
 mod builder;
 mod copies;
@@ -6,11 +6,11 @@ mod damaged;
 mod diagnostics;
 mod kernels;
 mod limits;
-mod lowering;
 mod npy;
 mod plan_file;
 mod same_rules;
 mod saved_files;
+mod translation;
 
 #[cfg(feature = "cli")]
 mod commands;

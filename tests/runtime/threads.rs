@@ -54,7 +54,9 @@ fn independent_steps_of_unknown_cost_run_side_by_side() {
 
 #[test]
 fn trifling_steps_run_inline_unless_parallelism_is_forced() {
-    let plan = plan(&[("a", Some(0.1), &[]), ("b", Some(0.1), &[])]);
+    // A plan stores an unstated cost as 1 too.
+    let plan = plan(&[("a", Some(0.1), &[]), ("b", Some(1.0), &[])]);
+    let plan = Plan::parse(&plan.to_ron()).unwrap();
     let threads_used = |pool: Pool| {
         let (sender, seen) = std::sync::mpsc::channel();
         let record = move |_: &streamplan::HostStep| Ok(sender.send(std::thread::current().id())?);

@@ -7,7 +7,7 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::{Edges, Lowering};
+use super::{Edges, Translator};
 use crate::{
     ErrorKind, Result, files,
     graph::{symbols::at_node, syntax::KernelRow},
@@ -27,7 +27,7 @@ type Module = (Arc<str>, Arc<Signatures>);
 /// The block for one, two and three axes of threads.
 const DEFAULT_BLOCKS: [[u32; 3]; 3] = [[256, 1, 1], [16, 16, 1], [8, 8, 4]];
 
-impl Lowering<'_> {
+impl Translator<'_> {
     pub(super) fn kernel(
         &mut self,
         row: &KernelRow,

@@ -1,13 +1,13 @@
 //! Nodes that declare their own outputs: external operators and users' kernels.
 
-use super::{Edges, Lowering};
+use super::{Edges, Translator};
 use crate::{
     graph::symbols::{at_node, check_name},
     program::{External, Operator, Step, Tensor},
     text::Diagnostic,
 };
 
-impl Lowering<'_> {
+impl Translator<'_> {
     pub(super) fn external(&mut self, index: usize, edges: Edges) -> Option<Step> {
         let (node, at) = (&self.graph.nodes[index], at_node(index));
         check_name(&node.op, || at.field("op"), self.errors);

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use half::{bf16, f16};
 
-use super::Lowering;
+use super::Translator;
 use crate::{
     graph::syntax::ConstantRow,
     ops::Value,
@@ -15,7 +15,7 @@ use crate::{
     text::{At, Diagnostic},
 };
 
-impl Lowering<'_> {
+impl Translator<'_> {
     pub(super) fn constant(&mut self, row: &ConstantRow, at: At) -> Option<Tensor> {
         if self.constant_bytes > MAX_CONSTANT_BYTES {
             // That has been reported, and no more files need be read.

@@ -29,7 +29,7 @@ use crate::{
 };
 
 /// A graph's program, dead nodes and all.
-pub(super) struct Lowered {
+pub(super) struct Translated {
     pub program: Program,
     /// For each step, its node; `None` for one that the front end added.
     pub nodes: Vec<Option<usize>>,
@@ -37,7 +37,7 @@ pub(super) struct Lowered {
     pub files: Vec<PathBuf>,
 }
 
-struct Lowering<'a> {
+struct Translator<'a> {
     graph: &'a GraphFile<'a>,
     symbols: &'a Symbols<'a>,
     errors: &'a Diagnostics<'a>,
@@ -77,16 +77,16 @@ impl Edges {
     }
 }
 
-/// Lowers the nodes in `order`, and fails with every error of this and the earlier passes.
-pub(super) fn lower(
+/// Translates the nodes in `order`, and fails with every error of this and the earlier passes.
+pub(super) fn translate(
     graph: &GraphFile,
     symbols: &Symbols,
     order: &[usize],
     folder: &Path,
     errors: &Diagnostics,
-) -> Result<Lowered> {
+) -> Result<Translated> {
     let declared = (0..symbols.tensor_count()).map(|id| symbols.name(TensorId::new(id)));
-    let mut lowering = Lowering {
+    let mut translator = Translator {
         graph,
         symbols,
         errors,
@@ -107,26 +107,26 @@ pub(super) fn lower(
     if !graph.name.is_empty() {
         check_name(&graph.name, || At::top("name"), errors);
     }
-    lowering.declare_dims();
-    lowering.find_source();
-    lowering.inputs_and_constants();
+    translator.declare_dims();
+    translator.find_source();
+    translator.inputs_and_constants();
     // Random nodes take their keys from the source without naming it, so it goes first if it can.
-    let early = lowering.source.filter(|&source| graph.nodes[source].after.is_empty());
+    let early = translator.source.filter(|&source| graph.nodes[source].after.is_empty());
     for node in early.into_iter().chain(order.iter().copied().filter(|&node| Some(node) != early)) {
-        lowering.node(node);
+        translator.node(node);
     }
-    let outputs = lowering.outputs();
+    let outputs = translator.outputs();
     errors.finish()?;
-    let Lowering { dims, tensors, steps, nodes, files, .. } = lowering;
+    let Translator { dims, tensors, steps, nodes, files, .. } = translator;
     let tensors: Vec<_> =
         tensors.into_iter().map(|it| it.expect("an untyped tensor has an error")).collect();
     let name = graph.name.to_string();
     let (tensors, steps) = (tensors.into(), steps.into());
     let program = Program { name, dims, tensors, steps, outputs, ..Program::default() };
-    Ok(Lowered { program, nodes, files })
+    Ok(Translated { program, nodes, files })
 }
 
-impl Lowering<'_> {
+impl Translator<'_> {
     fn inputs_and_constants(&mut self) {
         let graph = self.graph;
         for (position, input) in graph.inputs.iter().enumerate() {

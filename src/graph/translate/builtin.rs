@@ -1,6 +1,6 @@
 //! Nodes of built-in operators: inferred types, tensor parameters, the source and random keys.
 
-use super::{Edges, Lowering};
+use super::{Edges, Translator};
 use crate::{
     graph::{
         symbols::{self, Mention, Origin, at_node, public_builtin},
@@ -18,7 +18,7 @@ use crate::{
 /// How many inputs' types a shape error shows.
 const TYPES_SHOWN: usize = 4;
 
-impl Lowering<'_> {
+impl Translator<'_> {
     /// Finds the source, and declares its dimension before any shape needs it.
     pub(super) fn find_source(&mut self) {
         for (index, node) in self.graph.nodes.iter().enumerate() {

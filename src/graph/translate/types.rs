@@ -1,6 +1,6 @@
 //! Named dimensions, and the types that a graph declares.
 
-use super::Lowering;
+use super::Translator;
 use crate::{
     graph::symbols::check_name,
     limits,
@@ -9,7 +9,7 @@ use crate::{
     text::{At, Diagnostic},
 };
 
-impl Lowering<'_> {
+impl Translator<'_> {
     pub(super) fn declare_dims(&mut self) {
         let (rows, errors) = (&self.graph.dims, self.errors);
         let at = |position, field| At::top("dims").item(position).field(field);
