@@ -126,12 +126,19 @@ fn auto(folder: &Path, rows: &[Row]) {
 }
 
 fn scale() {
-    heading("Shape|Policy|10,000 nodes, s|100,000 nodes, s|Growth");
+    heading("Shape|Policy|5,000 nodes, s|50,000 nodes, s|Growth|100,000 nodes, s");
     for shape in Shape::ALL {
         for policy in ["auto", "dfs", "minimal"] {
-            let small = time_shape(shape, 10_000, policy, 3);
-            let large = time_shape(shape, 100_000, policy, 1);
-            println!("| {shape:?} | {policy} | {small:.2} | {large:.2} | {:.1} |", large / small);
+            let small = time_shape(shape, 5_000, policy, 3);
+            let medium = time_shape(shape, 50_000, policy, 2);
+            // With its copies, this graph has more steps than `minimal` accepts.
+            let large = if shape == Shape::HostAndDevice && policy == "minimal" {
+                "refused".to_owned()
+            } else {
+                format!("{:.2}", time_shape(shape, 100_000, policy, 2))
+            };
+            let growth = medium / small;
+            println!("| {shape:?} | {policy} | {small:.3} | {medium:.2} | {growth:.1} | {large} |");
         }
     }
 }

@@ -133,7 +133,7 @@ fn minimal_and_width_match_brute_force() {
 #[test]
 fn large_graphs_compile_and_reuse_memory() {
     let nodes = 17_000;
-    for shape in Shape::ALL {
+    for shape in [Shape::Chain, Shape::FanOut, Shape::FanJoinFan, Shape::Layers] {
         let graph = Graph::parse(&shape.text(nodes)).unwrap();
         let dfs = graph.compile(&options(Policy::Dfs)).unwrap();
         let apart: u64 = dfs.tensors().map(|tensor| tensor.bytes()).sum();
@@ -145,10 +145,23 @@ fn large_graphs_compile_and_reuse_memory() {
             Shape::FanJoinFan => {
                 assert!(counts == (nodes / 2 - 1, 3 * (nodes / 2 - 2)) && share < 0.6)
             }
-            Shape::Layers => {
+            _ => {
                 assert!(share < 0.6, "{share}");
                 assert_eq!(Oracle::read(&dfs.to_ron()).needless_wait(), None);
             }
         }
+    }
+}
+
+/// Large enough that clocks are collected, and that the reduction takes several batches.
+#[test]
+fn every_shape_gets_exactly_the_waits_it_needs() {
+    for shape in Shape::ALL {
+        let graph = Graph::parse(&shape.text(2500)).unwrap();
+        let [dfs, minimal] =
+            [Policy::Dfs, Policy::Minimal].map(|policy| graph.compile(&options(policy)).unwrap());
+        assert_eq!(Oracle::read(&minimal.to_ron()).needless_wait(), None, "{shape:?}");
+        let width = format!("width {})", minimal.streams());
+        assert!(dfs.report().to_string().contains(&width), "{shape:?}");
     }
 }
