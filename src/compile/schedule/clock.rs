@@ -2,166 +2,295 @@
 //!
 //! A clock maps each chain of steps to the latest of them that is known to have finished. A graph
 //! can have as many chains as steps, so a clock is an immutable trie, and one that differs little
-//! from another costs only that difference.
+//! from another costs only that difference. With two chains to a leaf, setting chain 3 to 9 makes
+//! one leaf and one branch:
+//!
+//! ```text
+//! before = branch(a, b)     a = leaf[5, 7]     chains 0 and 1, shared
+//!                           b = leaf[0, 4]     chains 2 and 3
+//! after  = branch(a, c)     c = leaf[0, 9]
+//! ```
+//!
+//! A wide graph makes tens of millions of nodes, so they lie in one arena, oldest first, and a
+//! mark-and-compact collector frees them.
 
-use std::{cell::Cell, rc::Rc};
+use fixedbitset::FixedBitSet;
 
 const LEAF_BITS: u32 = 4;
 const BRANCH_BITS: u32 = 3;
+const BRANCHES: usize = 1 << BRANCH_BITS;
+const HEIGHT_BITS: u32 = 4;
 const MEMO_BITS: u32 = 14;
+/// The fewest nodes that are made between two collections.
+const COLLECT_AFTER: usize = 1 << 12;
 
+/// A node's index in the arena, then its height, so that older clocks compare as less.
 /// Times count from 1; a chain with no entry reads 0.
-#[derive(Clone, Default)]
-pub(super) struct Clock(Option<Rc<Node>>);
-
-struct Node {
-    id: u64,
-    /// The node spans `1 << bits` chains. A child may span less than its slot.
-    bits: u32,
-    /// Set once no entry below is its chain's latest; see [`Clock::lowest_current`].
-    stale: Cell<bool>,
-    body: Body,
-}
-
-enum Body {
-    Leaf([u32; 1 << LEAF_BITS]),
-    Branch([Clock; 1 << BRANCH_BITS]),
-}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Clock(u32);
 
 impl Clock {
-    pub fn get(&self, mut chain: usize) -> u32 {
-        let mut clock = self;
-        while let Some(node) = clock.0.as_deref().filter(|node| chain >> node.bits == 0) {
-            match &node.body {
-                Body::Leaf(times) => return times[chain],
-                Body::Branch(children) => {
-                    let shift = node.bits - BRANCH_BITS;
-                    clock = &children[chain >> shift];
-                    chain &= (1 << shift) - 1;
-                }
-            }
-        }
-        0
+    /// The arena's first node, a leaf of zeros.
+    pub const EMPTY: Self = Self(0);
+
+    fn new(index: usize, height: u32) -> Self {
+        assert!(index >> (u32::BITS - HEIGHT_BITS) == 0, "the clocks' arena is full");
+        Self((index as u32) << HEIGHT_BITS | height)
     }
 
-    /// The lowest chain whose entry equals `latest`, which may only grow from call to call.
-    /// Parts found to have none are marked, and later merges may drop them.
-    pub fn lowest_current(&self, latest: &[u32]) -> Option<usize> {
-        let node = self.0.as_deref().filter(|node| !node.stale.get())?;
-        let found = match &node.body {
-            Body::Leaf(times) => times.iter().zip(latest).position(|(time, latest)| time == latest),
-            Body::Branch(children) => {
-                let span = 1 << (node.bits - BRANCH_BITS);
-                let mut parts = children.iter().zip(latest.chunks(span)).enumerate();
-                parts.find_map(|(i, (child, part))| Some(i * span + child.lowest_current(part)?))
-            }
-        };
-        node.stale.set(found.is_none());
-        found
+    fn index(self) -> usize {
+        (self.0 >> HEIGHT_BITS) as usize
     }
 
-    fn id(&self) -> u64 {
-        self.0.as_ref().map_or(0, |node| node.id)
+    /// 0 for a leaf. A child may be more than one lower than its branch.
+    fn height(self) -> u32 {
+        self.0 % (1 << HEIGHT_BITS)
     }
 }
 
-/// Makes clocks.
+/// A node of this height spans `1 << span_bits(height)` chains.
+fn span_bits(height: u32) -> u32 {
+    LEAF_BITS + BRANCH_BITS * height
+}
+
+/// A leaf's times, or a branch's children and then zeros.
+type Node = [u32; 1 << LEAF_BITS];
+
+/// The arena that clocks are made in.
 pub(super) struct Clocks {
+    nodes: Vec<Node>,
+    /// For each node, how many were made before it. Unlike its index, this survives a collection.
+    serials: Vec<u64>,
     made: u64,
-    /// Pairs of branches of which the first holds all that the second does. Without it, a clock
-    /// that keeps absorbing another would compare their whole histories each time.
+    /// The nodes below which no entry is its chain's latest; see [`Self::lowest_current`].
+    stale: FixedBitSet,
+    /// The serials of pairs of branches, of which the first holds all that the second does. Without
+    /// them, a clock that keeps absorbing another would compare their whole histories each time.
     covers: Vec<(u64, u64)>,
+    /// How many nodes the last collection kept.
+    survivors: usize,
     /// Merges may lose what is known of the chains below this. It only grows.
     pub forgotten: usize,
 }
 
 impl Clocks {
     pub fn new() -> Self {
-        Self { made: 0, covers: vec![(0, 0); 1 << MEMO_BITS], forgotten: 0 }
-    }
-
-    fn make(&mut self, bits: u32, body: Body) -> Clock {
-        self.made += 1;
-        Clock(Some(Rc::new(Node { id: self.made, bits, stale: Cell::new(false), body })))
-    }
-
-    pub fn set(&mut self, clock: &Clock, chain: usize, time: u32) -> Clock {
-        let mut bits = clock.0.as_ref().map_or(LEAF_BITS, |node| node.bits);
-        while chain >> bits != 0 {
-            bits += BRANCH_BITS;
+        Self {
+            nodes: vec![Node::default()],
+            serials: vec![0],
+            made: 0,
+            stale: FixedBitSet::new(),
+            covers: vec![(0, 0); 1 << MEMO_BITS],
+            survivors: 0,
+            forgotten: 0,
         }
-        if bits == LEAF_BITS {
-            let mut times = match clock.0.as_deref() {
-                Some(Node { body: Body::Leaf(times), .. }) => *times,
-                _ => Default::default(),
-            };
+    }
+
+    pub fn get(&self, mut clock: Clock, mut chain: usize) -> u32 {
+        while chain >> span_bits(clock.height()) == 0 {
+            let node = &self.nodes[clock.index()];
+            if clock.height() == 0 {
+                return node[chain];
+            }
+            let shift = span_bits(clock.height() - 1);
+            clock = Clock(node[chain >> shift]);
+            chain %= 1 << shift;
+        }
+        0
+    }
+
+    /// A copy of `clock` in which `chain` reads `time`.
+    pub fn set(&mut self, clock: Clock, chain: usize, time: u32) -> Clock {
+        let mut height = clock.height();
+        while chain >> span_bits(height) != 0 {
+            height += 1;
+        }
+        if height == 0 {
+            let mut times = self.nodes[clock.index()];
             times[chain] = time;
-            return self.make(bits, Body::Leaf(times));
+            return self.make(0, times);
         }
-        let shift = bits - BRANCH_BITS;
-        let mut children = std::array::from_fn(|slot| child(clock, bits, slot).clone());
-        let slot: &mut Clock = &mut children[chain >> shift];
-        *slot = self.set(slot, chain & ((1 << shift) - 1), time);
-        self.make(bits, Body::Branch(children))
+        let shift = span_bits(height - 1);
+        let mut children = self.children(clock, height);
+        let slot = chain >> shift;
+        children[slot] = self.set(Clock(children[slot]), chain % (1 << shift), time).0;
+        self.make_branch(height, children)
     }
 
     /// The later time of the two on each chain.
-    pub fn merge(&mut self, a: &Clock, b: &Clock) -> Clock {
+    pub fn merge(&mut self, a: Clock, b: Clock) -> Clock {
         self.merge_from(0, a, b)
     }
 
-    fn merge_from(&mut self, first_chain: usize, a: &Clock, b: &Clock) -> Clock {
-        let (x, y) = match (a.0.as_deref(), b.0.as_deref()) {
-            (Some(x), Some(y)) if x.stale.get() && !y.stale.get() => return b.clone(),
-            (Some(x), Some(y)) if x.id != y.id && !y.stale.get() => (x, y),
-            (None, _) => return b.clone(),
-            _ => return a.clone(),
-        };
-        // Of two equal nodes the older wins, so that equal clocks come to share their parts.
-        let (a, b, x, y) = if x.id < y.id { (a, b, x, y) } else { (b, a, y, x) };
-        let bits = x.bits.max(y.bits);
-        if first_chain + (1 << bits) <= self.forgotten {
-            return b.clone();
+    #[inline(always)]
+    fn merge_from(&mut self, first_chain: usize, a: Clock, b: Clock) -> Clock {
+        let (older, newer) = (a.min(b), a.max(b));
+        if older == newer || older == Clock::EMPTY || self.stale.contains(older.index()) {
+            return newer;
         }
-        if let (Body::Leaf(p), Body::Leaf(q)) = (&x.body, &y.body) {
-            let holds =
-                |p: &[u32], q: &[u32]| p.iter().zip(q).fold(true, |all, (p, q)| all & (p >= q));
-            return match (holds(p, q), holds(q, p)) {
-                (true, _) => a.clone(),
-                (_, true) => b.clone(),
-                _ => self.make(bits, Body::Leaf(std::array::from_fn(|i| p[i].max(q[i])))),
-            };
+        if self.stale.contains(newer.index()) {
+            return older;
         }
-        let hash = (x.id.rotate_left(32) ^ y.id).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let height = a.height().max(b.height());
+        if first_chain + (1 << span_bits(height)) <= self.forgotten {
+            newer
+        } else if height == 0 {
+            self.merge_leaves(older, newer)
+        } else {
+            self.merge_branches(first_chain, height, older, newer)
+        }
+    }
+
+    /// Of two equal nodes the older wins, so that equal clocks come to share their parts.
+    #[inline(always)]
+    fn merge_leaves(&mut self, older: Clock, newer: Clock) -> Clock {
+        let (old, new) = (&self.nodes[older.index()], &self.nodes[newer.index()]);
+        let mut merged = Node::default();
+        let (mut beyond_old, mut beyond_new) = (0, 0);
+        // No early exit, so that the loop becomes vector instructions.
+        for chain in 0..merged.len() {
+            merged[chain] = old[chain].max(new[chain]);
+            beyond_old |= merged[chain] ^ old[chain];
+            beyond_new |= merged[chain] ^ new[chain];
+        }
+        if beyond_old == 0 {
+            older
+        } else if beyond_new == 0 {
+            newer
+        } else {
+            self.make(0, merged)
+        }
+    }
+
+    fn merge_branches(&mut self, first: usize, height: u32, older: Clock, newer: Clock) -> Clock {
+        let (old, new) = (self.children(older, height), self.children(newer, height));
+        let (old_serial, new_serial) = (self.serials[older.index()], self.serials[newer.index()]);
+        let hash = (old_serial.rotate_left(32) ^ new_serial).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let memo = (hash >> (64 - MEMO_BITS)) as usize;
-        let sides = [(a, (x.id, y.id)), (b, (y.id, x.id))];
-        if let Some((whole, _)) = sides.iter().find(|(_, pair)| self.covers[memo] == *pair) {
-            return Clock::clone(whole);
+        if self.covers[memo] == (old_serial, new_serial) {
+            return older;
         }
-        let children = std::array::from_fn(|i| {
-            self.merge_from(
-                first_chain + (i << (bits - BRANCH_BITS)),
-                child(a, bits, i),
-                child(b, bits, i),
-            )
-        });
-        for (whole, pair) in sides {
-            if children.iter().enumerate().all(|(i, new)| new.id() == child(whole, bits, i).id()) {
-                self.covers[memo] = pair;
-                return whole.clone();
+        if self.covers[memo] == (new_serial, old_serial) {
+            return newer;
+        }
+
+        let mut merged = [0; BRANCHES];
+        for slot in 0..BRANCHES {
+            let first_chain = first + (slot << span_bits(height - 1));
+            merged[slot] = self.merge_from(first_chain, Clock(old[slot]), Clock(new[slot])).0;
+        }
+        if merged == old {
+            self.covers[memo] = (old_serial, new_serial);
+            older
+        } else if merged == new {
+            self.covers[memo] = (new_serial, old_serial);
+            newer
+        } else {
+            self.make_branch(height, merged)
+        }
+    }
+
+    /// The lowest chain whose entry equals `latest`, which may only grow from call to call.
+    /// Parts found to have none are marked, and later merges may drop them.
+    pub fn lowest_current(&mut self, clock: Clock, latest: &[u32]) -> Option<usize> {
+        if clock == Clock::EMPTY || self.stale.contains(clock.index()) {
+            return None;
+        }
+        let node = self.nodes[clock.index()];
+        if clock.height() == 0 {
+            if let Some(chain) = node.iter().zip(latest).position(|(time, last)| time == last) {
+                return Some(chain);
+            }
+        } else {
+            let span = 1 << span_bits(clock.height() - 1);
+            for (slot, part) in latest.chunks(span).take(BRANCHES).enumerate() {
+                if let Some(chain) = self.lowest_current(Clock(node[slot]), part) {
+                    return Some(slot * span + chain);
+                }
             }
         }
-        self.make(bits, Body::Branch(children))
+        self.stale.grow_and_insert(clock.index());
+        None
     }
-}
 
-/// A slot of `clock`, seen as a branch that spans `1 << bits` chains.
-fn child(clock: &Clock, bits: u32, slot: usize) -> &Clock {
-    match clock.0.as_deref() {
-        Some(Node { bits: own, body: Body::Branch(children), .. }) if *own == bits => {
-            &children[slot]
+    /// Frees the nodes that `roots` do not reach, once enough have been made to pay for the pass.
+    /// Nodes move, so every clock outside `roots` becomes invalid.
+    pub fn collect_garbage(&mut self, roots: &mut [Clock]) {
+        let fresh = self.nodes.len() - self.survivors;
+        if fresh < COLLECT_AFTER.max(self.survivors).max(roots.len() / 4) {
+            return;
         }
-        _ if slot == 0 => clock,
-        _ => &Clock(None),
+        // For each node that is reached, its clock. Children are older than their branch, so one
+        // pass from the newest finds them all.
+        let mut reached = vec![Clock::EMPTY; self.nodes.len()];
+        for &root in roots.iter() {
+            reached[root.index()] = root;
+        }
+        for index in (1..reached.len()).rev() {
+            if reached[index].height() > 0 {
+                for &child in &self.nodes[index][..BRANCHES] {
+                    debug_assert!(Clock(child).index() < index);
+                    reached[Clock(child).index()] = Clock(child);
+                }
+            }
+        }
+
+        // Nodes keep their order as they slide down, and `reached` takes their new clocks.
+        let old_stale = std::mem::take(&mut self.stale);
+        let mut kept = 1;
+        for index in 1..reached.len() {
+            let clock = reached[index];
+            if clock == Clock::EMPTY {
+                continue;
+            }
+            self.nodes[kept] = self.nodes[index];
+            self.serials[kept] = self.serials[index];
+            if clock.height() > 0 {
+                for child in &mut self.nodes[kept][..BRANCHES] {
+                    *child = reached[Clock(*child).index()].0;
+                }
+            }
+            if old_stale.contains(index) {
+                self.stale.grow_and_insert(kept);
+            }
+            reached[index] = Clock::new(kept, clock.height());
+            kept += 1;
+        }
+        for root in roots {
+            *root = reached[root.index()];
+        }
+        self.nodes.truncate(kept);
+        self.serials.truncate(kept);
+        self.survivors = kept;
+    }
+
+    /// The children of `clock`, seen as a branch of this height.
+    fn children(&self, clock: Clock, height: u32) -> [u32; BRANCHES] {
+        debug_assert!(height > 0 && clock.height() <= height);
+        let mut children = [Clock::EMPTY.0; BRANCHES];
+        if clock.height() == height {
+            children.copy_from_slice(&self.nodes[clock.index()][..BRANCHES]);
+        } else {
+            children[0] = clock.0;
+        }
+        children
+    }
+
+    fn make_branch(&mut self, height: u32, children: [u32; BRANCHES]) -> Clock {
+        let mut node = Node::default();
+        node[..BRANCHES].copy_from_slice(&children);
+        self.make(height, node)
+    }
+
+    fn make(&mut self, height: u32, node: Node) -> Clock {
+        self.made += 1;
+        self.nodes.push(node);
+        self.serials.push(self.made);
+        Clock::new(self.nodes.len() - 1, height)
+    }
+
+    /// How many nodes were ever made: a measure of the work done.
+    pub fn made(&self) -> u64 {
+        self.made
     }
 }

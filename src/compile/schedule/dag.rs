@@ -62,17 +62,33 @@ pub(super) struct Lists<T> {
 }
 
 impl<T: Copy> Lists<T> {
-    /// Puts each item in the list that it names, keeping their order.
+    pub fn new() -> Self {
+        Self { starts: vec![0], items: Vec::new() }
+    }
+
+    /// Adds the next list.
+    pub fn push(&mut self, list: impl Iterator<Item = T>) {
+        self.items.extend(list);
+        self.starts.push(self.items.len());
+    }
+
+    /// Puts each item in the list that it names, keeping their order: a counting sort.
     pub fn group(lists: usize, pairs: impl Iterator<Item = (usize, T)> + Clone) -> Self {
-        let mut starts = vec![0; lists + 2];
-        pairs.clone().for_each(|(list, _)| starts[list + 2] += 1);
-        (2..starts.len()).for_each(|list| starts[list] += starts[list - 1]);
-        let filler = pairs.clone().next();
-        let mut items = filler.map_or(Vec::new(), |(_, item)| vec![item; starts[lists + 1]]);
-        pairs.for_each(|(list, item)| {
-            items[starts[list + 1]] = item;
+        let mut starts = vec![0; lists + 1];
+        let mut any_item = None;
+        for (list, item) in pairs.clone() {
             starts[list + 1] += 1;
-        });
+            any_item = Some(item);
+        }
+        for list in 0..lists {
+            starts[list + 1] += starts[list];
+        }
+        let mut items = any_item.map_or(Vec::new(), |item| vec![item; starts[lists]]);
+        let mut next_free = starts.clone();
+        for (list, item) in pairs {
+            items[next_free[list]] = item;
+            next_free[list] += 1;
+        }
         Self { starts, items }
     }
 
@@ -106,6 +122,8 @@ impl Dag {
 
     /// `edges` stand in order of their second step, and may repeat.
     pub fn new(mut edges: Vec<Edge>, on_device: PerStep<bool>, cost: PerStep<f64>) -> Self {
+        debug_assert!(edges.is_sorted_by_key(|&(_, child)| child));
+        debug_assert!(edges.iter().all(|(parent, child)| parent < child));
         let mut last_child = PerStep::filled(None, cost.len());
         edges.retain(|&(parent, child)| last_child[parent].replace(child) != Some(child));
         Self {
@@ -120,9 +138,13 @@ impl Dag {
         self.cost.len()
     }
 
+    pub fn edge_count(&self) -> usize {
+        self.parents.items.len()
+    }
+
     /// Steps plus edges: what one pass over the graph costs.
     pub fn size(&self) -> usize {
-        self.len() + self.parents.items.len()
+        self.len() + self.edge_count()
     }
 
     pub fn steps(&self) -> impl DoubleEndedIterator<Item = StepId> + Clone + use<> {
@@ -169,6 +191,18 @@ pub(super) fn stream_count(streams: &Streams) -> usize {
 /// For each step, the one before it on its stream.
 pub(super) fn previous_on_stream(streams: &Streams) -> PerStep<Option<StepId>> {
     let mut latest = vec![None; stream_count(streams)];
-    let steps = streams.iter().zip((0..).map(StepId));
-    steps.map(|(&stream, step)| latest[stream?.index()].replace(step)).collect()
+    let mut previous = PerStep::filled(None, streams.len());
+    for (index, stream) in streams.iter().enumerate() {
+        if let Some(stream) = stream {
+            let step = StepId::new(index);
+            previous[step] = latest[stream.index()].replace(step);
+        }
+    }
+    previous
+}
+
+/// The steps that write the graph's outputs, in the outputs' order.
+pub(super) fn output_writers(program: &Program) -> Vec<StepId> {
+    let writers = program.writers();
+    program.outputs.iter().filter_map(|(_, tensor)| writers[tensor.index()]).collect()
 }

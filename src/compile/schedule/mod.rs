@@ -8,18 +8,19 @@ mod clock;
 mod dag;
 mod flow;
 mod memory;
+mod reduction;
 mod streams;
 mod sweep;
 
-use dag::{Dag, Streams, stream_count};
+use auto::HARDWARE_QUEUES;
+use dag::{Dag, Streams, output_writers, stream_count};
+use sweep::Sweep;
 
 use crate::{
     Error, ErrorKind, Result,
     program::{Policy, Program, StepId, inverse},
 };
 
-/// A device's default number of hardware queues, and so the default cap of `auto`.
-const HARDWARE_QUEUES: u32 = 8;
 /// The most steps that `minimal` accepts.
 const MINIMAL_STEPS: usize = 100_000;
 
@@ -28,20 +29,34 @@ const MINIMAL_STEPS: usize = 100_000;
 pub(super) fn schedule(program: &mut Program) -> Result<()> {
     check_settings(program)?;
     let dag = Dag::of(program);
-    program.width = streams::minimal::width(&dag);
+    let settings = &program.settings;
+    // Uncapped, `minimal` uses as many streams as the graph is wide.
+    let finds_width = settings.policy == Policy::Minimal && settings.max_streams.is_none();
+    let needs_width = !finds_width || settings.max_memory.is_some();
+    program.width = if needs_width { streams::minimal::width(&dag) } else { None };
+    log::debug!("{} steps, {} edges, width {:?}", dag.len(), dag.edge_count(), program.width);
+
     let (dag, streams, order) = assign_streams(program, dag);
-    memory::place(program, &dag, &streams);
+    let sweep = Sweep::new(&dag, &streams);
+    memory::place(program, &sweep);
 
     let needed = memory::total(program.arenas);
     if let Some(limit) = program.settings.max_memory.filter(|&limit| needed > limit) {
-        program.steps.iter_mut().for_each(|step| step.waits.clear());
+        log::debug!("the arenas take {needed} bytes, which is over the cap of {limit}");
+        for step in &mut program.steps {
+            step.waits.clear();
+        }
         if let Some(order) = order {
             program.reorder(&inverse(&order));
         }
         memory::squeeze(program, &output_writers(program), limit, needed)?;
-        assign_streams(program, Dag::of(program));
-    } else if program.settings.policy == Policy::Minimal && program.settings.max_streams.is_none() {
-        program.width = Some(program.streams);
+        let (dag, streams, _) = assign_streams(program, Dag::of(program));
+        store_streams_and_waits(program, &Sweep::new(&dag, &streams));
+    } else {
+        store_streams_and_waits(program, &sweep);
+        if finds_width {
+            program.width = Some(program.streams);
+        }
     }
 
     if program.settings.max_streams.is_some_and(|cap| cap > HARDWARE_QUEUES) {
@@ -68,7 +83,7 @@ fn check_settings(program: &Program) -> Result<()> {
     Ok(())
 }
 
-/// Fills in streams and waits. Returns them, with the new order of the steps if it changed.
+/// Runs the policy. If it reorders the steps, their new order is returned too.
 fn assign_streams(program: &mut Program, mut dag: Dag) -> (Dag, Streams, Option<Vec<StepId>>) {
     let cap = program.settings.max_streams;
     let dfs = |program: &Program| streams::dfs::assign(&dag, &output_writers(program));
@@ -80,24 +95,39 @@ fn assign_streams(program: &mut Program, mut dag: Dag) -> (Dag, Streams, Option<
         Policy::Minimal => streams::minimal::assign(&dag, &dfs(program)),
         Policy::Auto => {
             let choice = auto::choose(program, &dag, cap.unwrap_or(HARDWARE_QUEUES) as usize);
-            choice.waits.iter().for_each(|&(early, late)| program[late].waits.push(early));
+            for &(early, late) in &choice.waits {
+                program[late].waits.push(early);
+            }
             program.reorder(&choice.order);
             dag = Dag::of(program);
-            new_order.insert(choice.order).iter().map(|&step| choice.streams[step]).collect()
+            let streams = choice.order.iter().map(|&step| choice.streams[step]).collect();
+            new_order = Some(choice.order);
+            streams
         }
     };
     if let Some(cap) = cap {
         streams::fold(&dag, &mut streams, cap as usize);
     }
-    program.streams = stream_count(&streams) as u32;
-    sweep::sweep(&dag, &streams, |now| {
-        program[now.step].stream = streams[now.step];
-        program[now.step].waits = now.waits.to_vec();
-    });
+    debug_assert!(dag.steps().all(|step| streams[step].is_some() == dag.on_device[step]));
+    log::debug!("policy `{}` uses {} streams", program.settings.policy, stream_count(&streams));
     (dag, streams, new_order)
 }
 
-fn output_writers(program: &Program) -> Vec<StepId> {
-    let writers = program.writers();
-    program.outputs.iter().filter_map(|(_, tensor)| writers[tensor.index()]).collect()
+fn store_streams_and_waits(program: &mut Program, sweep: &Sweep) {
+    program.streams = stream_count(sweep.streams) as u32;
+    let mut kept = 0;
+    for step in sweep.dag.steps() {
+        let (stream, waits) = (sweep.streams[step], sweep.waits(step));
+        match stream {
+            Some(stream) => log::trace!("`{}` runs on stream {}", program[step].name, stream.0),
+            None => log::trace!("`{}` runs on the host", program[step].name),
+        }
+        for &wait in waits {
+            log::trace!("`{}` waits for `{}`", program[step].name, program[wait].name);
+        }
+        kept += waits.len();
+        program[step].stream = stream;
+        program[step].waits = waits.to_vec();
+    }
+    log::debug!("{kept} of {} edges need a wait", sweep.dag.edge_count());
 }

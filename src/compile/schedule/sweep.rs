@@ -1,98 +1,129 @@
 //! Walks the steps in order, knowing at each which earlier ones are sure to have finished.
+//!
+//! Steps are split into chains, whose members never run together: each stream is one, and host
+//! steps form others. A step's vector clock is the merge of those of its parents and of the step
+//! before it on its stream. A parent that the clock already covers needs no wait:
+//!
+//! ```text
+//! stream 0:  a ── b          `d` reads `a` and `b`. Parents are taken latest first: `b` needs a
+//!             ╲    ╲         wait, and brings {stream 0: b} into the clock, which covers `a`.
+//! stream 1:  c ──── d
+//! ```
+
+use std::{cell::OnceCell, cmp::Reverse};
 
 use super::{
     clock::{Clock, Clocks},
-    dag::{Dag, PerStep, Streams, previous_on_stream, stream_count},
+    dag::{Dag, Lists, PerStep, Streams, previous_on_stream, stream_count},
 };
 use crate::program::StepId;
 
 /// A chain is remembered for this many steps after the last edge that leaves it.
-const AFTERLIFE: usize = 4096;
+const RETENTION: usize = 4096;
 
 /// What holds when a step starts.
-pub(super) struct Moment<'a> {
+pub(super) struct StepStart<'a> {
     pub step: StepId,
-    /// The parents, in order, that neither its stream nor its other parents imply.
-    pub waits: &'a [StepId],
-    /// Whether the waits already order it after the step before it on its stream.
-    implies_stream: bool,
-    clock: &'a Clock,
+    clock: Clock,
+    clocks: &'a Clocks,
     chains: &'a PerStep<u32>,
 }
 
-impl Moment<'_> {
+impl StepStart<'_> {
     /// Never wrongly true. It can be wrongly false only for a step long past, on a chain that ended.
     pub fn follows(&self, earlier: StepId) -> bool {
-        self.clock.get(self.chain(earlier)) > earlier.0
+        self.clocks.get(self.clock, self.chain(earlier)) > earlier.0
     }
 
-    /// The steps of one chain never run together. Each stream is a chain.
     pub fn chain(&self, step: StepId) -> usize {
         self.chains[step] as usize
     }
 }
 
-/// Visits each step under the order that the edges and the streams give together.
-pub(super) fn sweep(dag: &Dag, streams: &Streams, mut visit: impl FnMut(&Moment)) {
-    let previous = previous_on_stream(streams);
-    // A clock is dropped after its last reader, so that memory follows the graph's frontier.
-    let mut last_reader: PerStep<StepId> =
-        dag.steps().map(|step| dag.children(step).last().copied().unwrap_or(step)).collect();
-    for step in dag.steps() {
-        if let Some(previous) = previous[step] {
-            last_reader[previous] = last_reader[previous].max(step);
-        }
+/// The order that a graph's edges and its streams give together.
+pub(super) struct Sweep<'a> {
+    pub dag: &'a Dag,
+    pub streams: &'a Streams,
+    /// Every pass finds the waits, and on a wide graph a pass is dear, so they are kept.
+    waits: OnceCell<Lists<StepId>>,
+}
+
+impl<'a> Sweep<'a> {
+    pub fn new(dag: &'a Dag, streams: &'a Streams) -> Self {
+        debug_assert_eq!(dag.len(), streams.len());
+        Self { dag, streams, waits: OnceCell::new() }
     }
 
-    let (chains, ends) = renumber(chains(dag, streams), &last_reader);
-    let mut maker = Clocks::new();
-    let mut clocks = PerStep::filled(Clock::default(), dag.len());
-    let mut waits = Vec::new();
-    for step in dag.steps() {
-        let is_over = |end: &&StepId| end.index() + AFTERLIFE < step.index();
-        maker.forgotten += ends[maker.forgotten..].iter().take_while(is_over).count();
-        let mut clock = previous[step].map_or_else(Clock::default, |step| clocks[step].clone());
-        waits.clear();
-        waits.extend_from_slice(dag.parents(step));
-        // Only a later parent can imply an earlier one.
-        waits.sort_unstable_by(|a, b| b.cmp(a));
-        waits.retain(|&parent| {
-            let needed = clock.get(chains[parent] as usize) <= parent.0;
-            if needed {
-                clock = maker.merge(&clock, &clocks[parent]);
+    /// The parents of `step`, in order, that neither its stream nor its other parents imply.
+    pub fn waits(&self, step: StepId) -> &[StepId] {
+        self.waits.get_or_init(|| self.pass(|_| ())).get(step.index())
+    }
+
+    /// Visits each step, in order.
+    pub fn run(&self, visit: impl FnMut(&StepStart)) {
+        let waits = self.pass(visit);
+        self.waits.get_or_init(|| waits);
+    }
+
+    fn pass(&self, mut visit: impl FnMut(&StepStart)) -> Lists<StepId> {
+        let dag = self.dag;
+        let previous = previous_on_stream(self.streams);
+        // A clock is dropped after its last reader, so that memory follows the graph's frontier.
+        let last_reader = last_readers(dag, &previous);
+        let mut chains = chains(dag, self.streams);
+        let ends = renumber(&mut chains, &last_reader);
+
+        let mut clocks = Clocks::new();
+        let mut at_finish = PerStep::filled(Clock::EMPTY, dag.len());
+        let mut all_waits = Lists::new();
+        let (mut parents, mut waits) = (Vec::new(), Vec::new());
+        for step in dag.steps() {
+            while let Some(end) = ends.get(clocks.forgotten)
+                && end.index() + RETENTION < step.index()
+            {
+                clocks.forgotten += 1;
             }
-            needed
-        });
-        waits.reverse();
-        let implies_stream = previous[step].is_some_and(|previous| {
-            waits.iter().any(|&wait| clocks[wait].get(chains[step] as usize) > previous.0)
-        });
-        visit(&Moment { step, waits: &waits, implies_stream, clock: &clock, chains: &chains });
-        if last_reader[step] != step {
-            clocks[step] = maker.set(&clock, chains[step] as usize, step.0 + 1);
-        }
-        for &read in dag.parents(step).iter().chain(&previous[step]) {
-            if last_reader[read] == step {
-                clocks[read] = Clock::default();
+            let mut clock = previous[step].map_or(Clock::EMPTY, |previous| at_finish[previous]);
+            // Only a later parent can imply an earlier one.
+            dag.parents(step).clone_into(&mut parents);
+            parents.sort_unstable_by_key(|&parent| Reverse(parent));
+            for &parent in &parents {
+                debug_assert!(chains[parent] as usize >= clocks.forgotten, "waits must be exact");
+                if clocks.get(clock, chains[parent] as usize) <= parent.0 {
+                    waits.push(parent);
+                    clock = clocks.merge(clock, at_finish[parent]);
+                }
             }
+            all_waits.push(waits.drain(..).rev());
+            visit(&StepStart { step, clock, clocks: &clocks, chains: &chains });
+
+            if last_reader[step] != step {
+                at_finish[step] = clocks.set(clock, chains[step] as usize, step.0 + 1);
+            }
+            for &read in parents.iter().chain(&previous[step]) {
+                if last_reader[read] == step {
+                    at_finish[read] = Clock::EMPTY;
+                }
+            }
+            clocks.collect_garbage(&mut at_finish);
         }
+        log::debug!("swept {} chains, making {} nodes of clocks", ends.len(), clocks.made());
+        all_waits
     }
 }
 
-/// The graph without the edges that others imply. `chains` are streams that add no order.
-pub(super) fn reduction(dag: &Dag, chains: &Streams) -> Dag {
-    let previous = previous_on_stream(chains);
-    let mut edges = Vec::new();
-    sweep(dag, chains, |now| {
-        edges.extend(now.waits.iter().map(|&parent| (parent, now.step)));
-        edges.extend(
-            previous[now.step].filter(|_| !now.implies_stream).map(|from| (from, now.step)),
-        );
-    });
-    Dag::new(edges, dag.on_device.clone(), dag.cost.clone())
+/// For each step, the last that follows it directly; or itself, if none does.
+fn last_readers(dag: &Dag, previous: &PerStep<Option<StepId>>) -> PerStep<StepId> {
+    let mut last_reader: PerStep<StepId> = dag.steps().collect();
+    for step in dag.steps() {
+        for &earlier in dag.parents(step).iter().chain(&previous[step]) {
+            last_reader[earlier] = step;
+        }
+    }
+    last_reader
 }
 
-/// A step without a stream continues the chain of such a parent where it can.
+/// Each step's chain. A step without a stream continues the chain of such a parent where it can.
 fn chains(dag: &Dag, streams: &Streams) -> PerStep<u32> {
     let mut count = stream_count(streams) as u32;
     let mut chains = PerStep::filled(0, dag.len());
@@ -115,17 +146,24 @@ fn chains(dag: &Dag, streams: &Streams) -> PerStep<u32> {
 /// Renumbers chains so that a clock's entries lie close together, and returns the last reader of
 /// each. Brief chains come first, by their ends, so that those which are over form a prefix.
 /// Lasting ones keep their order, which tends to put a step's ancestors side by side.
-fn renumber(mut chains: PerStep<u32>, last_reader: &[StepId]) -> (PerStep<u32>, Vec<StepId>) {
-    let count = chains.iter().max().map_or(0, |last| last + 1);
-    let mut lives: Vec<_> = (0..count).map(|chain| (chain, u32::MAX, 0)).collect();
-    for ((&chain, reader), step) in chains.iter().zip(last_reader).zip(0..) {
-        let (_, start, end) = &mut lives[chain as usize];
-        (*start, *end) = (step.min(*start), reader.0.max(*end));
+fn renumber(chains: &mut [u32], last_reader: &[StepId]) -> Vec<StepId> {
+    let count = chains.iter().max().map_or(0, |&last| last as usize + 1);
+    let (mut starts, mut ends) = (vec![u32::MAX; count], vec![0; count]);
+    for (step, &chain) in chains.iter().enumerate() {
+        let chain = chain as usize;
+        starts[chain] = starts[chain].min(step as u32);
+        ends[chain] = ends[chain].max(last_reader[step].0);
     }
-    let brief = chains.len() as u32 / 8;
-    lives.sort_by_key(|&(_, start, end)| if end - start <= brief { end } else { u32::MAX });
-    let mut numbers = vec![0; lives.len()];
-    lives.iter().zip(0..).for_each(|(&(chain, ..), number)| numbers[chain as usize] = number);
-    chains.iter_mut().for_each(|chain| *chain = numbers[*chain as usize]);
-    (chains, lives.into_iter().map(|(.., end)| StepId(end)).collect())
+    let is_brief = |chain: usize| ends[chain] - starts[chain] <= chains.len() as u32 / 8;
+    let mut sorted: Vec<usize> = (0..count).collect();
+    sorted.sort_by_key(|&chain| if is_brief(chain) { ends[chain] } else { u32::MAX });
+
+    let mut numbers = vec![0; count];
+    for (number, &chain) in sorted.iter().enumerate() {
+        numbers[chain] = number as u32;
+    }
+    for chain in chains {
+        *chain = numbers[*chain as usize];
+    }
+    sorted.into_iter().map(|chain| StepId(ends[chain])).collect()
 }

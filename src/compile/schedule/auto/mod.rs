@@ -12,14 +12,16 @@ mod refine;
 use draft::{Direction, Draft, Playback, Problem};
 
 use super::{
-    dag::{Dag, Edge, Streams, stream_count},
-    output_writers, streams, sweep,
+    dag::{Dag, Edge, Streams, output_writers, stream_count},
+    reduction, streams,
 };
 use crate::{
     plan::model::WAIT_US,
     program::{CopyKind, Program, StepId, StreamId},
 };
 
+/// A device's default number of hardware queues, and so the default cap on streams.
+pub(super) const HARDWARE_QUEUES: u32 = 8;
 /// The share of the fastest draft's time that may go to saving waits and streams.
 const TOLERANCE: f64 = 0.02;
 /// A stream counts as this many waits: it is forked and joined in every iteration.
@@ -69,10 +71,9 @@ impl Rated {
 pub(super) fn choose(program: &Program, dag: &Dag, cap: usize) -> Choice {
     let chains =
         (dag.size() <= SEARCH_SIZE).then(|| streams::dfs::assign(dag, &output_writers(program)));
-    let reduced = chains.as_ref().map(|chains| sweep::reduction(dag, chains));
+    let reduced = chains.as_ref().map(|chains| reduction::reduce(dag, chains));
     let dag = reduced.as_ref().unwrap_or(dag);
-    let affordable =
-        (MERGE_BUDGET / dag.size().max(1)).isqrt().max(super::HARDWARE_QUEUES as usize);
+    let affordable = (MERGE_BUDGET / dag.size().max(1)).isqrt().max(HARDWARE_QUEUES as usize);
     let useful = program.width.map(|width| width as usize).or(chains.as_ref().map(stream_count));
     let cap = cap.min(affordable);
     let useful = useful.unwrap_or(cap).max(1);

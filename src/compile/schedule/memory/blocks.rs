@@ -1,8 +1,8 @@
 //! What has to be placed: each temporary, or each run of them that work in place.
 
-use super::Order;
+use super::happens_before::HappensBefore;
 use crate::{
-    compile::schedule::{dag::Lists, sweep::sweep},
+    compile::schedule::dag::Lists,
     program::{ALIGNMENT, Memory, Place, Program, Step, StepId, TensorId},
 };
 
@@ -24,12 +24,12 @@ pub(super) struct Blocks {
 }
 
 impl Blocks {
-    pub fn new(program: &Program, order: Order) -> Self {
+    pub fn new(program: &Program, order: HappensBefore) -> Self {
         let uses = uses(program);
         let overwritten = overwritten_inputs(program, &uses, order);
         let mut list: Vec<Block> = Vec::new();
         let mut of_tensor = vec![None; program.tensors.len()];
-        for (writer, step) in order.dag.steps().zip(&program.steps) {
+        for (writer, step) in order.sweep.dag.steps().zip(&program.steps) {
             let mut taken = overwritten[writer.index()];
             for &id in step.outputs.iter().chain(&step.scratch) {
                 if let Some(block) = taken.take().and_then(|input| of_tensor[input.index()]) {
@@ -76,13 +76,13 @@ pub(super) fn arena_bytes(program: &Program, id: TensorId) -> Option<u64> {
 fn overwritten_inputs(
     program: &Program,
     uses: &Lists<StepId>,
-    order: Order,
+    order: HappensBefore,
 ) -> Vec<Option<TensorId>> {
     let mut overwritten = vec![None; program.steps.len()];
     if program.steps.iter().all(|step| step.builtin().is_none()) {
         return overwritten;
     }
-    sweep(order.dag, order.streams, |now| {
+    order.sweep.run(|now| {
         let step = &program[now.step];
         overwritten[now.step.index()] = step.inputs.iter().copied().find(|&input| {
             let uses = uses.get(input.index());

@@ -2,10 +2,10 @@
 
 use fixedbitset::FixedBitSet;
 
-use super::{Order, blocks::Blocks};
+use super::{blocks::Blocks, happens_before::HappensBefore};
 use crate::compile::schedule::{
     dag::{Lists, previous_on_stream},
-    flow::{Network, SINK, SOURCE, UNBOUNDED},
+    flow::{NetworkBuilder, SINK, SOURCE, UNBOUNDED},
 };
 
 /// The most bits in a table of steps by blocks, and the most pairs that are listed.
@@ -25,8 +25,8 @@ pub(super) struct Conflicts {
 
 impl Conflicts {
     /// `None` where there are too many to list.
-    pub fn new(blocks: &Blocks, members: &[usize], order: Order) -> Option<Self> {
-        let (count, dag) = (members.len(), order.dag);
+    pub fn new(blocks: &Blocks, members: &[usize], order: HappensBefore) -> Option<Self> {
+        let (count, dag) = (members.len(), order.sweep.dag);
         if count.saturating_mul(dag.len().max(count)) > TABLE_BITS {
             return None;
         }
@@ -36,7 +36,7 @@ impl Conflicts {
 
         // For each step, the blocks that are written after it.
         let mut after = vec![FixedBitSet::with_capacity(count); dag.len()];
-        let previous = previous_on_stream(order.streams);
+        let previous = previous_on_stream(order.sweep.streams);
         for step in dag.steps().rev() {
             let (earlier, own) = after.split_at_mut(step.index());
             let written = written_by(step.index());
@@ -77,7 +77,7 @@ impl Conflicts {
     /// is the total, less the most bytes that blocks can hand on to later ones.
     pub fn floor(&self) -> Option<u64> {
         let (giver, taker) = (|block| 2 + 2 * block, |block| 3 + 2 * block);
-        let mut network = Network::default();
+        let mut network = NetworkBuilder::default();
         for (block, &bytes) in self.bytes.iter().enumerate() {
             network.add(SOURCE, giver(block), bytes, 0);
             network.add(taker(block), SINK, bytes, 0);
@@ -96,6 +96,6 @@ impl Conflicts {
                 return None;
             }
         }
-        Some(self.bytes.iter().sum::<u64>() - network.maximize(FLOOR_BUDGET)?)
+        Some(self.bytes.iter().sum::<u64>() - network.build().maximize(FLOOR_BUDGET)?)
     }
 }

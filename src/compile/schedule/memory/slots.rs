@@ -1,56 +1,58 @@
 //! Placement in one pass, for programs too large to compare every pair of blocks.
 //!
-//! Blocks take turns in slots. A slot is as large as its largest tenant, and gets its offset at
-//! the end. Once all uses of a block are issued its slot is vacant, but only for steps that are
-//! sure to follow those uses. A vacancy that proves unsafe is put off for a time that grows with
-//! its age, so each is tried a logarithmic number of times.
+//! Blocks take turns in slots. A slot is as large as its largest block, and gets its offset at
+//! the end. Once all uses of a block are issued its slot is free, but only for steps that are
+//! sure to follow those uses: if `a` and `b` run on two streams, `b` cannot take the slot of a
+//! block that `a` read, though it is issued later. A free slot that proves unsafe is retried after
+//! a delay that grows with its age, so each is tried a logarithmic number of times.
 
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BinaryHeap},
 };
 
-use super::{Order, blocks::Blocks};
+use super::{blocks::Blocks, happens_before::HappensBefore};
 use crate::{
     compile::schedule::{
         dag::{Lists, PerStep, previous_on_stream},
-        sweep::{Moment, sweep},
+        sweep::StepStart,
     },
     program::{Memory, StepId},
 };
 
-/// How many of its own chain's latest vacancies a step tries first.
+/// How many of its own chain's latest free slots a step tries first.
 const RECENT: usize = 8;
 
 /// A kind of memory and a class of sizes.
 type Kind = (Memory, u32);
 
 /// Each block's offset.
-pub(super) fn place(blocks: &Blocks, order: Order) -> Vec<u64> {
+pub(super) fn place(blocks: &Blocks, order: HappensBefore) -> Vec<u64> {
     let count = blocks.list.len();
     let last_use = |block| blocks.uses(block).last().map_or(0, |step| step.index());
-    let ending = Lists::group(order.dag.len(), (0..count).map(|block| (last_use(block), block)));
-    let last_chance = last_chances(blocks, order);
+    let ending =
+        Lists::group(order.sweep.dag.len(), (0..count).map(|block| (last_use(block), block)));
+    let deadline = reuse_deadlines(blocks, order);
     // Sharing across sizes wins where lives are short, and wastes large slots where they are not.
-    let mut tries = [0, u32::MAX].map(|reach| Slots::new(blocks, order, &last_chance, reach));
-    sweep(order.dag, order.streams, |now| {
-        for slots in &mut tries {
-            while blocks.list.get(slots.slot_of.len()).is_some_and(|next| next.writer == now.step) {
-                slots.house_next(now);
-            }
-            ending.get(now.step.index()).iter().for_each(|&block| slots.vacate(block, now));
-        }
+    let mut by_size = Slots::new(blocks, order, &deadline, 0);
+    let mut any_size = Slots::new(blocks, order, &deadline, u32::MAX);
+    order.sweep.run(|now| {
+        by_size.advance(now, ending.get(now.step.index()));
+        any_size.advance(now, ending.get(now.step.index()));
     });
-    let [(first, first_ends), (second, second_ends)] = tries.map(Slots::finish);
-    let memories = blocks.list.iter().map(|block| block.memory as usize);
-    (memories.zip(first.into_iter().zip(second)))
-        .map(|(memory, (a, b))| if first_ends[memory] <= second_ends[memory] { a } else { b })
-        .collect()
+    let (mut offsets, ends) = by_size.finish();
+    let (other_offsets, other_ends) = any_size.finish();
+    for (index, block) in blocks.list.iter().enumerate() {
+        if other_ends[block.memory as usize] < ends[block.memory as usize] {
+            offsets[index] = other_offsets[index];
+        }
+    }
+    offsets
 }
 
 /// For each block, a position past which no step follows all its uses.
-fn last_chances(blocks: &Blocks, order: Order) -> Vec<usize> {
-    let (dag, previous) = (order.dag, previous_on_stream(order.streams));
+fn reuse_deadlines(blocks: &Blocks, order: HappensBefore) -> Vec<usize> {
+    let (dag, previous) = (order.sweep.dag, previous_on_stream(order.sweep.streams));
     let mut last_follower: PerStep<StepId> = dag.steps().collect();
     for step in dag.steps().rev() {
         for &earlier in dag.parents(step).iter().chain(&previous[step]) {
@@ -65,31 +67,66 @@ fn last_chances(blocks: &Blocks, order: Order) -> Vec<usize> {
         .collect()
 }
 
+/// Finished blocks that are due to be tried, each with when it fell due; the earliest first.
+type FreeQueue = BinaryHeap<Reverse<(u32, u32)>>;
+
+/// Blocks to try again, by the step at which they fall due: a calendar queue of linked lists.
+/// It keeps each [`FreeQueue`] short.
+struct Retries {
+    first: Vec<Option<u32>>,
+    next: Vec<Option<u32>>,
+}
+
+impl Retries {
+    /// A block that would fall due after the last step is dropped.
+    fn push(&mut self, due: usize, block: usize) {
+        if let Some(first) = self.first.get_mut(due) {
+            self.next[block] = first.replace(block as u32);
+        }
+    }
+
+    fn pop(&mut self, due: usize) -> Option<usize> {
+        let block = self.first[due]? as usize;
+        self.first[due] = self.next[block];
+        Some(block)
+    }
+}
+
 struct Slots<'a> {
     blocks: &'a Blocks,
-    order: Order<'a>,
-    last_chance: &'a [usize],
+    order: HappensBefore<'a>,
+    deadline: &'a [usize],
     /// How many classes of size a block may stray from its own.
     reach: u32,
     sizes: Vec<(Memory, u64)>,
     slot_of: Vec<usize>,
-    /// Finished blocks, by when they are next worth trying.
-    vacancies: BTreeMap<Kind, BinaryHeap<Reverse<(usize, usize)>>>,
-    /// The latest of them by the chain that used them last, whose next steps are likely to follow.
+    free: BTreeMap<Kind, FreeQueue>,
+    retries: Retries,
+    /// The latest finished blocks by the chain that used them last, whose next steps are likely to follow.
     recent: Vec<Vec<usize>>,
+    /// For each block, whether another has taken its slot.
     taken: Vec<bool>,
 }
 
 impl<'a> Slots<'a> {
-    fn new(blocks: &'a Blocks, order: Order<'a>, last_chance: &'a [usize], reach: u32) -> Self {
+    fn new(
+        blocks: &'a Blocks,
+        order: HappensBefore<'a>,
+        deadline: &'a [usize],
+        reach: u32,
+    ) -> Self {
         Self {
             blocks,
             order,
-            last_chance,
+            deadline,
             reach,
             sizes: Vec::new(),
             slot_of: Vec::with_capacity(blocks.list.len()),
-            vacancies: BTreeMap::new(),
+            free: BTreeMap::new(),
+            retries: Retries {
+                first: vec![None; order.sweep.dag.len()],
+                next: vec![None; blocks.list.len()],
+            },
             recent: Vec::new(),
             taken: vec![false; blocks.list.len()],
         }
@@ -100,12 +137,31 @@ impl<'a> Slots<'a> {
         (memory, class(bytes))
     }
 
-    fn vacate(&mut self, block: usize, now: &Moment) {
-        if self.last_chance[block] <= now.step.index() {
+    /// Places the blocks that this step writes, then frees those that it is the last to use.
+    fn advance(&mut self, now: &StepStart, ending: &[usize]) {
+        while let Some(block) = self.retries.pop(now.step.index()) {
+            self.enqueue(block, now);
+        }
+        while let Some(next) = self.blocks.list.get(self.slot_of.len())
+            && next.writer == now.step
+        {
+            self.place_next(now);
+        }
+        for &block in ending {
+            self.release(block, now);
+        }
+    }
+
+    fn enqueue(&mut self, block: usize, now: &StepStart) {
+        let kind = self.kind_of_slot(block);
+        self.free.entry(kind).or_default().push(Reverse((now.step.0, block as u32)));
+    }
+
+    fn release(&mut self, block: usize, now: &StepStart) {
+        if self.deadline[block] <= now.step.index() {
             return;
         }
-        let kind = self.kind_of_slot(block);
-        self.vacancies.entry(kind).or_default().push(Reverse((now.step.index(), block)));
+        self.enqueue(block, now);
         let chain = now.chain(now.step);
         if self.recent.len() <= chain {
             self.recent.resize(chain + 1, Vec::new());
@@ -118,9 +174,10 @@ impl<'a> Slots<'a> {
         recent.push(block);
     }
 
-    fn house_next(&mut self, now: &Moment) {
+    fn place_next(&mut self, now: &StepStart) {
         let block = &self.blocks.list[self.slot_of.len()];
-        if let Some(old) = self.find((block.memory, class(block.bytes)), now) {
+        if let Some(old) = self.find_free((block.memory, class(block.bytes)), now) {
+            debug_assert!(!self.taken[old]);
             self.taken[old] = true;
             let slot = self.slot_of[old];
             self.sizes[slot].1 = block.bytes.max(self.sizes[slot].1);
@@ -132,7 +189,7 @@ impl<'a> Slots<'a> {
     }
 
     /// A block that is dead by now, in a slot of this kind, else a larger one, else a smaller one.
-    fn find(&mut self, kind: Kind, now: &Moment) -> Option<usize> {
+    fn find_free(&mut self, kind: Kind, now: &StepStart) -> Option<usize> {
         let (blocks, order, time) = (self.blocks, self.order, now.step.index());
         let is_done = |&step: &StepId| order.is_done(step, now);
         let is_dead = |block: usize| blocks.uses(block).iter().rev().all(is_done);
@@ -148,27 +205,27 @@ impl<'a> Slots<'a> {
             return Some(block);
         }
 
-        let (taken, last_chance) = (&self.taken, self.last_chance);
-        let search = |queue: &mut BinaryHeap<Reverse<(usize, usize)>>| {
-            while let Some(&Reverse((_, block))) = queue.peek().filter(|due| due.0.0 <= time) {
-                queue.pop();
-                if !taken[block] && time <= last_chance[block] {
-                    if is_dead(block) {
-                        return Some(block);
-                    }
-                    let age = time - blocks.uses(block).last().map_or(0, |step| step.index());
-                    queue.push(Reverse((time + 1 + age / 2, block)));
+        let mut search = |queue: &mut FreeQueue| {
+            while let Some(Reverse((_, block))) = queue.pop() {
+                let block = block as usize;
+                if self.taken[block] || time > self.deadline[block] {
+                    continue;
                 }
+                if is_dead(block) {
+                    return Some(block);
+                }
+                let age = time - blocks.uses(block).last().map_or(0, |step| step.index());
+                self.retries.push(time + 1 + age / 2, block);
             }
             None
         };
         let (memory, class) = kind;
         let larger = kind..=(memory, class.saturating_add(self.reach));
         let smaller = (memory, class.saturating_sub(self.reach))..kind;
-        let found = self.vacancies.range_mut(larger).find_map(|(_, queue)| search(queue));
-        found.or_else(|| {
-            self.vacancies.range_mut(smaller).rev().find_map(|(_, queue)| search(queue))
-        })
+        if let Some(block) = self.free.range_mut(larger).find_map(|(_, queue)| search(queue)) {
+            return Some(block);
+        }
+        self.free.range_mut(smaller).rev().find_map(|(_, queue)| search(queue))
     }
 
     /// Each block's offset, and the end of each arena.

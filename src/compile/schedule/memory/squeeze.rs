@@ -2,7 +2,7 @@
 //!
 //! Memory is least when steps run one at a time, in a frugal order. From there a window opens:
 //! steps that are close in that order may still overlap. The widest window that fits is kept, and
-//! wherever its layout reuses bytes, the old tenant's uses become waits of the new one's writer.
+//! wherever its placement reuses bytes, the old tenant's uses become waits of the new one's writer.
 
 use std::{
     cmp::Reverse,
@@ -12,18 +12,22 @@ use std::{
 use bytesize::ByteSize;
 
 use super::{
-    Layout, Order,
     blocks::{arena_bytes, uses},
     conflicts::Conflicts,
-    pack, total,
+    happens_before::HappensBefore,
+    pack,
+    placement::{Placement, total},
 };
 use crate::{
     Error, ErrorKind, Result,
-    compile::schedule::dag::{Dag, PerStep, Streams},
+    compile::schedule::{
+        dag::{Dag, PerStep, Streams},
+        sweep::Sweep,
+    },
     program::{Memory, Place, Program, StepId, TensorId, inverse},
 };
 
-/// Layouts tried while searching for the window.
+/// Placements tried while searching for the window.
 const PROBES: usize = 8;
 
 /// Reorders a program that has no streams or waits, places its tensors within `limit`, and adds
@@ -37,23 +41,27 @@ pub(in crate::compile::schedule) fn squeeze(
     let no_streams = Streams::filled(None, program.steps.len());
     let dag = Dag::of(program);
     let orders = [dag.steps().collect(), dag.depth_first(roots), frugal_order(program, &dag)];
-    let serial = orders.into_iter().map(|order| {
+    let mut smallest: Option<(Vec<StepId>, Dag, Placement)> = None;
+    for order in orders {
         program.reorder(&order);
         let dag = Dag::of(program);
-        let layout = Layout::new(program, Order { dag: &dag, streams: &no_streams, window: 0 });
+        let sweep = Sweep::new(&dag, &no_streams);
+        let placement = Placement::new(program, HappensBefore { sweep: &sweep, window: 0 });
         program.reorder(&inverse(&order));
-        (order, dag, layout)
-    });
-    let Some((order, dag, mut layout)) = serial.min_by_key(|(_, _, layout)| total(layout.arenas))
-    else {
-        return Ok(());
-    };
-    if total(layout.arenas) > limit {
-        return Err(too_small(limit, total(layout.arenas).min(found)));
+        let bytes = total(placement.arenas);
+        if smallest.as_ref().is_none_or(|(_, _, best)| bytes < total(best.arenas)) {
+            smallest = Some((order, dag, placement));
+        }
+    }
+    let (order, dag, mut placement) = smallest.expect("there are three orders");
+    log::debug!("one step at a time takes {} bytes", total(placement.arenas));
+    if total(placement.arenas) > limit {
+        return Err(too_small(limit, total(placement.arenas).min(found)));
     }
 
     program.reorder(&order);
-    let with_window = |window| Order { dag: &dag, streams: &no_streams, window };
+    let sweep = Sweep::new(&dag, &no_streams);
+    let with_window = |window| HappensBefore { sweep: &sweep, window };
     let (mut fits, mut fails) = (0, dag.len());
     for _ in 0..PROBES {
         // Small windows matter most, so the search is on a logarithmic scale.
@@ -61,15 +69,16 @@ pub(in crate::compile::schedule) fn squeeze(
         if window <= fits || window >= fails {
             break;
         }
-        let wider = Layout::new(program, with_window(window));
+        let wider = Placement::new(program, with_window(window));
         if total(wider.arenas) <= limit {
-            (fits, layout) = (window, wider);
+            (fits, placement) = (window, wider);
         } else {
             fails = window;
         }
     }
-    spread(&mut layout, with_window(usize::MAX), limit);
-    layout.store(program);
+    log::debug!("the widest window found to fit is {fits} steps");
+    spread(&mut placement, with_window(usize::MAX), limit);
+    placement.store(program);
     add_waits(program);
     Ok(())
 }
@@ -84,15 +93,15 @@ fn too_small(limit: u64, smallest: u64) -> Error {
 }
 
 /// Uses the room that is left, to keep apart blocks that could be live together.
-fn spread(layout: &mut Layout, order: Order, limit: u64) {
+fn spread(placement: &mut Placement, order: HappensBefore, limit: u64) {
     for memory in Memory::ALL {
-        let members = layout.blocks.members(memory);
-        let Some(conflicts) = Conflicts::new(&layout.blocks, &members, order) else { continue };
-        let height = layout.arenas[memory as usize] + (limit - total(layout.arenas));
-        let mut offsets: Vec<u64> = members.iter().map(|&block| layout.offsets[block]).collect();
+        let members = placement.blocks.members(memory);
+        let Some(conflicts) = Conflicts::new(&placement.blocks, &members, order) else { continue };
+        let height = placement.arenas[memory as usize] + (limit - total(placement.arenas));
+        let mut offsets: Vec<u64> = members.iter().map(|&block| placement.offsets[block]).collect();
         pack::spread(&conflicts, &mut offsets, height);
-        members.iter().zip(offsets).for_each(|(&block, offset)| layout.offsets[block] = offset);
-        layout.measure();
+        members.iter().zip(offsets).for_each(|(&block, offset)| placement.offsets[block] = offset);
+        placement.measure();
     }
 }
 

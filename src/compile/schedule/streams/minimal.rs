@@ -7,12 +7,15 @@
 //!
 //! Those others are not listed, as there can be a square number of them. Flow pays 1 to enter a
 //! copy of the graph instead, and leaves it at any later device step.
+//!
+//! In `a → c`, `b → c`, `c → d`, `c → e`, the links `a-c` and `c-d` lie along edges and are free.
+//! The link `b-e` passes through the copy of `c`, and costs 1. That makes two streams.
 
 use crate::{
     compile::schedule::{
         dag::{Dag, PerStep, Streams, previous_on_stream},
-        flow::{ArcId, Network, SINK, SOURCE, UNBOUNDED},
-        sweep::reduction,
+        flow::{ArcId, Network, NetworkBuilder, SINK, SOURCE, UNBOUNDED},
+        reduction::reduce,
     },
     program::{StepId, StreamId},
 };
@@ -23,7 +26,7 @@ const WIDTH_BUDGET: usize = 6_000_000;
 
 /// Improves `start`, whose streams must be chains, to the optimum.
 pub(in crate::compile::schedule) fn assign(dag: &Dag, start: &Streams) -> Streams {
-    let dag = reduction(dag, start);
+    let dag = reduce(dag, start);
     let mut links = Links::new(&dag);
     let previous = previous_on_stream(start);
     for edge in &links.edges {
@@ -31,17 +34,26 @@ pub(in crate::compile::schedule) fn assign(dag: &Dag, start: &Streams) -> Stream
             (edge.direct, &links.ends[edge.from], &links.ends[edge.to])
             && previous[edge.to] == Some(edge.from)
         {
-            [from.offer, direct, to.accept].into_iter().for_each(|arc| links.network.push(arc, 1));
+            for arc in [from.from_source, direct, to.to_sink] {
+                links.network.push(arc, 1);
+            }
         }
     }
     links.network.maximize_cheaply();
 
     let previous = links.chosen();
     let mut streams = Streams::filled(None, dag.len());
-    let mut fresh = (0..).map(StreamId);
+    let mut count = 0;
     for step in dag.steps().filter(|&step| dag.on_device[step]) {
-        streams[step] = previous[step].map_or_else(|| fresh.next(), |previous| streams[previous]);
+        if let Some(previous) = previous[step] {
+            debug_assert!(previous < step && dag.on_device[previous]);
+            streams[step] = streams[previous];
+        } else {
+            streams[step] = Some(StreamId(count));
+            count += 1;
+        }
     }
+    log::debug!("the cheapest maximum matching leaves {count} streams");
     streams
 }
 
@@ -62,9 +74,10 @@ struct Links {
 }
 
 /// A device step starts one link at most, and ends one at most.
+#[derive(Clone)]
 struct Ends {
-    offer: ArcId,
-    accept: ArcId,
+    from_source: ArcId,
+    to_sink: ArcId,
     enter_copy: ArcId,
 }
 
@@ -78,14 +91,19 @@ struct EdgeArcs {
 
 impl Links {
     fn new(dag: &Dag) -> Self {
-        let [tail, head, copy] = [2, 3, 4].map(|base| move |step: StepId| base + 3 * step.index());
-        let mut network = Network::default();
-        let mut ends_of = |step| Ends {
-            offer: network.add(SOURCE, tail(step), 1, 0),
-            accept: network.add(head(step), SINK, 1, 0),
-            enter_copy: network.add(tail(step), copy(step), 1, 1),
-        };
-        let ends = dag.steps().map(|step| dag.on_device[step].then(|| ends_of(step))).collect();
+        // Each step has three nodes: where its link starts, where one ends, and its copy.
+        let tail = |step: StepId| 2 + 3 * step.index();
+        let head = |step: StepId| 3 + 3 * step.index();
+        let copy = |step: StepId| 4 + 3 * step.index();
+        let mut network = NetworkBuilder::default();
+        let mut ends = PerStep::filled(None, dag.len());
+        for step in dag.steps().filter(|&step| dag.on_device[step]) {
+            ends[step] = Some(Ends {
+                from_source: network.add(SOURCE, tail(step), 1, 0),
+                to_sink: network.add(head(step), SINK, 1, 0),
+                enter_copy: network.add(tail(step), copy(step), 1, 1),
+            });
+        }
         let mut edges = Vec::new();
         for from in dag.steps() {
             for &to in dag.children(from) {
@@ -99,21 +117,23 @@ impl Links {
                 });
             }
         }
-        Self { network, ends, edges }
+        Self { network: network.build(), ends, edges }
     }
 
     /// Follows the flow, to give each step the one before it on its stream.
     fn chosen(&self) -> PerStep<Option<StepId>> {
         let flows = |arc: Option<ArcId>| arc.is_some_and(|arc| self.network.flow(arc) > 0);
-        let mut travellers: PerStep<Vec<StepId>> = (self.ends.iter().enumerate())
-            .map(|(step, ends)| {
-                let enters = flows(ends.as_ref().map(|ends| ends.enter_copy));
-                enters.then(|| StepId::new(step)).into_iter().collect()
-            })
-            .collect();
+        // For each step, the starts of the links whose flow has reached its copy.
+        let mut in_copy = PerStep::filled(Vec::new(), self.ends.len());
+        for (index, ends) in self.ends.iter().enumerate() {
+            if flows(ends.as_ref().map(|ends| ends.enter_copy)) {
+                let step = StepId::new(index);
+                in_copy[step].push(step);
+            }
+        }
         let mut previous = PerStep::filled(None, self.ends.len());
         for edge in &self.edges {
-            let here = &mut travellers[edge.from];
+            let here = &mut in_copy[edge.from];
             if flows(edge.direct) {
                 previous[edge.to] = Some(edge.from);
             } else if flows(edge.leave_copy) {
@@ -121,8 +141,9 @@ impl Links {
             }
             let staying = here.len() - self.network.flow(edge.within_copy) as usize;
             let moving = if staying == 0 { std::mem::take(here) } else { here.split_off(staying) };
-            travellers[edge.to].extend(moving);
+            in_copy[edge.to].extend(moving);
         }
+        debug_assert!(in_copy.iter().all(Vec::is_empty), "flow is conserved");
         previous
     }
 }
