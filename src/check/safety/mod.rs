@@ -3,16 +3,18 @@
 //! The runtime promises two things: a step starts after the one before it on its stream, and
 //! after those in its `waits`. A plan is safe if that alone settles every race.
 //!
-//! So we write down each "these steps must finish before that one starts" that the plan owes. A
-//! step owes it to the writers of its inputs and to its `after` list. And when it writes arena
-//! bytes, it owes it to every use of the tensor that held those bytes last; tensors that held
-//! them earlier were settled when that one moved in. Then we look for a path of promises that
-//! pays each debt. One debt without a path, and the plan is refused.
+//! So we list each ordering constraint: "these steps must finish before that one starts". A step
+//! must follow the writers of its inputs and its `after` list. When it writes arena bytes, it must
+//! also follow every use of the tensor that held those bytes last; tensors that held them earlier
+//! were covered when that one was written. Then we look for a path of stream order and waits that
+//! meets each constraint. One constraint without a path, and the plan is refused.
 //!
 //! Nothing here knows how the plan was made.
 
-mod debts;
-mod order;
+mod constraints;
+mod reachability;
+
+use reachability::Reachability;
 
 use crate::{
     Error, ErrorKind, Result,
@@ -25,11 +27,12 @@ pub(super) fn prove(program: &Program) -> Result<()> {
     check_streams(program)?;
     check_waits(program)?;
     check_offsets(program)?;
-    let debts = debts::collect(program);
-    match order::Order::new(program).first_unpaid(&debts) {
-        Some(unpaid) => refuse(unpaid.describe(program)),
-        None => Ok(()),
+    let constraints = constraints::collect(program);
+    if let Some(race) = Reachability::new(program).first_race(&constraints) {
+        return refuse(race.describe(program));
     }
+    log::debug!("all {} ordering constraints hold", constraints.list.len());
+    Ok(())
 }
 
 fn refuse(message: String) -> Result<()> {

@@ -8,6 +8,16 @@ use crate::{
     program::{StepId, StreamId},
 };
 
+/// Past this many steps and edges, there is no `dfs` draft and no refining.
+pub(super) const SEARCH_SIZE: usize = 100_000;
+/// A stream counts as this many waits: it is forked and joined in every iteration.
+pub(super) const WAITS_PER_STREAM: usize = 2;
+
+/// What the search lowers: the waits, and the streams that have steps, counted as waits.
+pub(super) fn sync_cost(waits: usize, sequences: &[Vec<StepId>]) -> usize {
+    waits + WAITS_PER_STREAM * sequences.iter().filter(|steps| !steps.is_empty()).count()
+}
+
 /// The graph, and the streams that it may use.
 pub(super) struct Problem<'a> {
     pub dag: &'a Dag,
@@ -40,14 +50,14 @@ pub(super) struct Draft {
     pub streams: Streams,
 }
 
-/// For each step and stream, a position in the draft's order, counted from 1; or 0 for none.
+/// A vector clock for each step: for each stream, a position in the draft's order, counted from 1; or 0 for none.
 #[derive(Default)]
-pub(super) struct Table {
+pub(super) struct ClockTable {
     cells: Vec<u32>,
     streams: usize,
 }
 
-impl Table {
+impl ClockTable {
     pub fn new(problem: &Problem) -> Self {
         Self { cells: vec![0; problem.dag.len() * problem.streams], streams: problem.streams }
     }
@@ -61,8 +71,11 @@ impl Table {
     }
 }
 
+/// Merges one vector clock into another.
 pub(super) fn absorb(own: &mut [u32], other: &[u32]) {
-    own.iter_mut().zip(other).for_each(|(own, &other)| *own = other.max(*own));
+    for (own, &other) in own.iter_mut().zip(other) {
+        *own = other.max(*own);
+    }
 }
 
 /// Time runs forwards or, with every edge reversed, backwards. Waits are the same either way.
@@ -79,8 +92,8 @@ impl Direction {
     }
 }
 
-/// A draft, played in one direction.
-pub(super) struct Playback {
+/// A draft under the time model, in one direction.
+pub(super) struct Simulation {
     pub start: PerStep<f64>,
     pub finish: PerStep<f64>,
     /// Counted from 1.
@@ -88,13 +101,13 @@ pub(super) struct Playback {
     /// Whether the step waits for another.
     pub waiting: PerStep<bool>,
     /// The latest step of each stream that is sure to finish before the step starts.
-    known: Table,
+    known: ClockTable,
     pub time: f64,
     /// Exact without host steps. A wait for a host step always counts.
     pub waits: usize,
 }
 
-impl Playback {
+impl Simulation {
     pub fn new(problem: &Problem, draft: &Draft, direction: Direction) -> Self {
         let steps = problem.dag.len();
         let mut playback = Self {
@@ -102,15 +115,15 @@ impl Playback {
             finish: PerStep::filled(0.0, steps),
             position: PerStep::filled(0, steps),
             waiting: PerStep::filled(false, steps),
-            known: Table::new(problem),
+            known: ClockTable::new(problem),
             time: 0.0,
             waits: 0,
         };
-        playback.replay(problem, draft, direction);
+        playback.rerun(problem, draft, direction);
         playback
     }
 
-    pub fn replay(&mut self, problem: &Problem, draft: &Draft, direction: Direction) {
+    pub fn rerun(&mut self, problem: &Problem, draft: &Draft, direction: Direction) {
         let Draft { order, streams } = draft;
         let mut latest: Vec<Option<StepId>> = vec![None; problem.streams];
         let mut known = vec![0; problem.streams];
@@ -136,11 +149,13 @@ impl Playback {
             }
             let mut waits = 0;
             for &other in foreign() {
-                let entry = streams[other].map(|stream| &mut known[stream.index()]);
-                if entry.as_ref().is_none_or(|entry| **entry < self.position[other]) {
-                    waits += 1;
-                    entry.into_iter().for_each(|entry| *entry = self.position[other]);
+                if let Some(stream) = streams[other] {
+                    if known[stream.index()] >= self.position[other] {
+                        continue;
+                    }
+                    known[stream.index()] = self.position[other];
                 }
+                waits += 1;
             }
             self.known.row_mut(step).copy_from_slice(&known);
             self.position[step] = turn as u32 + 1;
@@ -161,13 +176,13 @@ impl Playback {
 impl Draft {
     /// Orders the steps by modelled start, the most urgent of equals first. Streams keep their
     /// sequences.
-    pub fn sort_by_start(&mut self, problem: &Problem) -> Playback {
-        let mut forwards = Playback::new(problem, self, Direction::Forwards);
-        let to_end = Playback::new(problem, self, Direction::Backwards).finish;
+    pub fn sort_by_start(&mut self, problem: &Problem) -> Simulation {
+        let mut forwards = Simulation::new(problem, self, Direction::Forwards);
+        let to_end = Simulation::new(problem, self, Direction::Backwards).finish;
         let start = &forwards.start;
         let by_urgency = |a: StepId, b: StepId| to_end[b].total_cmp(&to_end[a]);
         self.order.sort_by(|&a, &b| start[a].total_cmp(&start[b]).then(by_urgency(a, b)));
-        forwards.replay(problem, self, Direction::Forwards);
+        forwards.rerun(problem, self, Direction::Forwards);
         forwards
     }
 

@@ -1,11 +1,11 @@
 //! Two ways to build a draft step by step, most urgent steps first.
+//!
+//! Both are list schedulers. A step's urgency is HEFT's upward rank: in `a → b` with costs 2 and 3,
+//! it is 5 for `a` and 3 for `b`.
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use super::{
-    SEARCH_SIZE,
-    draft::{Draft, Problem, Table, absorb, gap},
-};
+use super::draft::{ClockTable, Draft, Problem, SEARCH_SIZE, absorb, gap};
 use crate::{
     compile::schedule::dag::{Dag, PerStep, Streams},
     program::{StepId, StreamId},
@@ -15,9 +15,9 @@ use crate::{
 const GAPS_KEPT: usize = 2048;
 const GAPS_TRIED: usize = 256;
 /// How many of the most urgent ready steps compete in [`by_locality`].
-const CONTENDERS: usize = 32;
+const CANDIDATES: usize = 32;
 /// The same in a graph of more than [`SEARCH_SIZE`].
-const FEW_CONTENDERS: usize = 8;
+const FEW_CANDIDATES: usize = 8;
 
 /// The longest path from each step's start to the end, with `edge` added for each edge.
 pub(super) fn urgency(dag: &Dag, edge: f64) -> PerStep<f64> {
@@ -75,9 +75,10 @@ impl Idle {
     /// The period in which a step can start soonest, and that start.
     fn earliest(&self, ready: f64, cost: f64) -> (usize, f64) {
         let last = self.0.len() - 1;
-        let first = match self.0[last].0 <= ready {
-            true => last,
-            false => self.0.partition_point(|&(_, end)| end < ready + cost),
+        let first = if self.0[last].0 <= ready {
+            last
+        } else {
+            self.0.partition_point(|&(_, end)| end < ready + cost)
         };
         let fits = |&at: &usize| self.0[at].0.max(ready) + cost <= self.0[at].1;
         let at = (first..last).take(GAPS_TRIED).find(fits).unwrap_or(last);
@@ -86,9 +87,10 @@ impl Idle {
 
     fn occupy(&mut self, at: usize, start: f64, finish: f64) {
         let (from, to) = self.0[at];
-        let keep = [from < start, finish < to || at + 1 == self.0.len()];
-        let parts = [(from, start), (finish, to)].into_iter().zip(keep);
-        self.0.splice(at..=at, parts.filter_map(|(part, keep)| keep.then_some(part)));
+        debug_assert!(from <= start && finish <= to);
+        let before = (from < start).then_some((from, start));
+        let after = (finish < to || at + 1 == self.0.len()).then_some((finish, to));
+        self.0.splice(at..=at, before.into_iter().chain(after));
         if self.0.len() > 2 * GAPS_KEPT {
             self.0.drain(..GAPS_KEPT);
         }
@@ -137,8 +139,8 @@ pub(super) fn by_locality(
 ) -> Draft {
     let dag = problem.dag;
     let mut placed = Placed::new(dag);
-    let mut knowledge = Knowledge::new(problem);
-    let contenders = if dag.size() > SEARCH_SIZE { FEW_CONTENDERS } else { CONTENDERS };
+    let mut clocks = StreamClocks::new(problem);
+    let candidates = if dag.size() > SEARCH_SIZE { FEW_CANDIDATES } else { CANDIDATES };
     let mut free = vec![0.0; problem.streams];
     let mut parents_left: PerStep<usize> = dag.steps().map(|s| dag.parents(s).len()).collect();
     // Host steps come first. The bits of numbers that are not negative sort as the numbers do.
@@ -149,14 +151,14 @@ pub(super) fn by_locality(
         let (mut best, mut choice) = (f64::INFINITY, (first, None));
         if on_device {
             choice.1 = Some(StreamId::new(problem.choices(first).start));
-            for &(_, _, step) in ready.iter().take(contenders) {
+            for &(_, _, step) in ready.iter().take(candidates) {
                 let bonus = weight * urgency[step];
                 for stream in problem.choices(step).map(StreamId::new) {
                     if free[stream.index()] - bonus >= best {
                         continue;
                     }
                     let start = placed.ready(step, Some(stream)).max(free[stream.index()]);
-                    let waits = knowledge.unknown(&placed, step, stream).count();
+                    let waits = clocks.unknown(&placed, step, stream).count();
                     let score = start - bonus + penalty * waits as f64;
                     if score < best {
                         (best, choice) = (score, (step, Some(stream)));
@@ -170,7 +172,7 @@ pub(super) fn by_locality(
         order.push(step);
         if let Some(stream) = stream {
             free[stream.index()] = placed.finish[step];
-            knowledge.add(&placed, step, stream, start, order.len() as u32);
+            clocks.add(&placed, step, stream, start, order.len() as u32);
         }
         ready.remove(&key(step));
         for &child in dag.children(step) {
@@ -184,19 +186,19 @@ pub(super) fn by_locality(
 }
 
 /// What each stream knows to be finished, if it always waits for the latest step that has.
-struct Knowledge {
+struct StreamClocks {
     sequences: Vec<Vec<StepId>>,
     position: PerStep<u32>,
-    known: Table,
+    known: ClockTable,
     now: Vec<Vec<u32>>,
 }
 
-impl Knowledge {
+impl StreamClocks {
     fn new(problem: &Problem) -> Self {
         Self {
             sequences: vec![Vec::new(); problem.streams],
             position: PerStep::filled(0, problem.dag.len()),
-            known: Table::new(problem),
+            known: ClockTable::new(problem),
             now: vec![vec![0; problem.streams]; problem.streams],
         }
     }

@@ -9,7 +9,7 @@ mod list;
 mod merge;
 mod refine;
 
-use draft::{Direction, Draft, Playback, Problem};
+use draft::{Direction, Draft, Problem, SEARCH_SIZE, Simulation, sync_cost};
 
 use super::{
     dag::{Dag, Edge, Streams, output_writers, stream_count},
@@ -24,8 +24,6 @@ use crate::{
 pub(super) const HARDWARE_QUEUES: u32 = 8;
 /// The share of the fastest draft's time that may go to saving waits and streams.
 const TOLERANCE: f64 = 0.02;
-/// A stream counts as this many waits: it is forked and joined in every iteration.
-const STREAM_WORTH: usize = 2;
 /// Copies get a stream of their own if that can hide this many microseconds.
 const WORTH_HIDING_US: f64 = 10.0;
 /// Steps and edges visited in building drafts, and in refining them.
@@ -36,8 +34,6 @@ const FINISH_PASSES: usize = 6;
 const LOCALITY_PASSES: usize = 20;
 /// A small graph is refined for this many passes at most.
 const REFINE_PASSES: usize = 3000;
-/// Past this many steps and edges, there is no `dfs` draft and no refining.
-const SEARCH_SIZE: usize = 100_000;
 /// Merging waits takes the graph's size times the square of the streams. This bounds that work,
 /// for caps above the default.
 const MERGE_BUDGET: usize = 1 << 29;
@@ -55,16 +51,17 @@ struct Rated {
     draft: Draft,
     waits: Vec<Edge>,
     time: f64,
-    burden: usize,
+    /// See [`sync_cost`].
+    sync_cost: usize,
 }
 
 impl Rated {
     fn new(problem: &Problem, mut draft: Draft) -> Self {
-        let played = draft.sort_by_start(problem);
-        let waits = merge::waits(problem, &draft, &played);
-        let sequences = draft.sequences(problem);
-        let streams = sequences.iter().filter(|steps| !steps.is_empty()).count();
-        Self { burden: waits.len() + STREAM_WORTH * streams, time: played.time, waits, draft }
+        let simulated = draft.sort_by_start(problem);
+        let waits = merge::waits(problem, &draft, &simulated);
+        let sync_cost = sync_cost(waits.len(), &draft.sequences(problem));
+        log::trace!("a draft takes {:.1} us, with {} waits", simulated.time, waits.len());
+        Self { sync_cost, time: simulated.time, waits, draft }
     }
 }
 
@@ -80,19 +77,23 @@ pub(super) fn choose(program: &Program, dag: &Dag, cap: usize) -> Choice {
 
     let reserved = copy_streams(program, dag, cap, useful);
     let for_copies = stream_count(&reserved);
+    log::debug!("{for_copies} of at most {cap} streams are kept for copies");
     let open = useful.min(cap - for_copies);
     let problem = Problem { dag, open, streams: open + for_copies, reserved: &reserved };
-    let Rated { mut draft, waits, .. } = search(&problem, chains);
+    let Rated { mut draft, waits, time, .. } = search(&problem, chains);
+    log::debug!("the best draft takes {time:.1} us, with {} merged waits", waits.len());
 
     let mut numbers = vec![None; problem.streams];
-    let mut fresh = (0..).map(StreamId);
+    let mut used = 0;
     for &step in &draft.order {
-        if let Some(stream) = draft.streams[step] {
-            let number = &mut numbers[stream.index()];
-            *number = number.or_else(|| fresh.next());
-            draft.streams[step] = *number;
+        let Some(stream) = draft.streams[step] else { continue };
+        if numbers[stream.index()].is_none() {
+            numbers[stream.index()] = Some(StreamId(used));
+            used += 1;
         }
+        draft.streams[step] = numbers[stream.index()];
     }
+    debug_assert!(used as usize <= cap);
     Choice { order: draft.order, streams: draft.streams, waits }
 }
 
@@ -126,11 +127,13 @@ fn copy_streams(program: &Program, dag: &Dag, cap: usize, useful: usize) -> Stre
 fn search(problem: &Problem, chains: Option<Streams>) -> Rated {
     let refinable = chains.is_some();
     let Drafts { kept, deadline, .. } = drafts(problem, chains);
+    log::debug!("{} drafts meet the deadline of {deadline:.1} us", kept.len());
     let mut drafts: Vec<Rated> =
         kept.into_iter().map(|(_, draft)| Rated::new(problem, draft)).collect();
-    let by_merit = |a: &Rated, b: &Rated| a.burden.cmp(&b.burden).then(a.time.total_cmp(&b.time));
-    drafts.sort_by(by_merit);
-    drafts.dedup_by(|a, b| by_merit(a, b).is_eq());
+    let by_cost =
+        |a: &Rated, b: &Rated| a.sync_cost.cmp(&b.sync_cost).then(a.time.total_cmp(&b.time));
+    drafts.sort_by(by_cost);
+    drafts.dedup_by(|a, b| by_cost(a, b).is_eq());
 
     // A lean draft is a good start, and so is a fast one, which has more time to spend.
     let mut budget =
@@ -138,12 +141,19 @@ fn search(problem: &Problem, chains: Option<Streams>) -> Rated {
     let mut starts: Vec<&Rated> = drafts.iter().collect();
     let mut refined = Vec::new();
     while budget > 0 && !starts.is_empty() {
-        let quickest = (0..starts.len()).min_by(|&a, &b| starts[a].time.total_cmp(&starts[b].time));
-        let start = starts.remove(quickest.filter(|_| refined.len() % 2 == 1).unwrap_or(0));
+        let mut next = 0;
+        if refined.len() % 2 == 1 {
+            for (index, start) in starts.iter().enumerate() {
+                if start.time < starts[next].time {
+                    next = index;
+                }
+            }
+        }
+        let start = starts.remove(next);
         let draft = refine::refine(problem, start.draft.clone(), deadline, &mut budget);
         refined.push(Rated::new(problem, draft));
     }
-    let best = drafts.into_iter().chain(refined).min_by(by_merit);
+    let best = drafts.into_iter().chain(refined).min_by(by_cost);
     best.expect("the fastest draft meets the deadline")
 }
 
@@ -159,7 +169,7 @@ struct Drafts<'a> {
 
 impl Drafts<'_> {
     fn offer(&mut self, draft: Draft) -> bool {
-        let time = Playback::new(self.problem, &draft, Direction::Forwards).time;
+        let time = Simulation::new(self.problem, &draft, Direction::Forwards).time;
         self.deadline = self.deadline.min(time + TOLERANCE * time.min(self.device_work));
         self.kept.push((time, draft));
         self.kept.retain(|&(time, _)| time <= self.deadline);
@@ -168,7 +178,11 @@ impl Drafts<'_> {
 
     fn afford(&mut self, passes: usize) -> bool {
         let work = passes * self.problem.dag.size() * self.problem.streams.div_ceil(8);
-        self.budget.checked_sub(work).inspect(|&left| self.budget = left).is_some()
+        if work > self.budget {
+            return false;
+        }
+        self.budget -= work;
+        true
     }
 }
 

@@ -1,17 +1,14 @@
 //! Trades time that a draft has to spare for fewer waits and streams.
 //!
 //! A move takes a run of steps to another stream, or lets two streams swap their remaining steps.
-//! Playbacks in both directions give a quick estimate of what it would cost and save; only a
-//! promising move is played in full. Moves that cost no time come first, then ever dearer ones.
+//! Simulations in both directions give a quick estimate of what it would cost and save; only a
+//! promising move is simulated in full. Moves that cost no time come first, then ever dearer ones.
 
 use std::ops::Range;
 
-use super::{
-    STREAM_WORTH,
-    draft::{
-        Direction::{self, Backwards, Forwards},
-        Draft, Playback, Problem, gap,
-    },
+use super::draft::{
+    Direction::{self, Backwards, Forwards},
+    Draft, Problem, Simulation, WAITS_PER_STREAM, gap, sync_cost,
 };
 use crate::{
     compile::schedule::dag::PerStep,
@@ -29,9 +26,9 @@ pub(super) fn refine(problem: &Problem, draft: Draft, deadline: f64, budget: &mu
     let mut search = Search {
         problem,
         sequences: draft.sequences(problem),
-        forwards: Playback::new(problem, &draft, Forwards),
-        backwards: Playback::new(problem, &draft, Backwards),
-        trial: Playback::new(problem, &draft, Forwards),
+        forwards: Simulation::new(problem, &draft, Forwards),
+        backwards: Simulation::new(problem, &draft, Backwards),
+        trial: Simulation::new(problem, &draft, Forwards),
         draft,
         deadline,
         price: 0.0,
@@ -40,10 +37,10 @@ pub(super) fn refine(problem: &Problem, draft: Draft, deadline: f64, budget: &mu
     let spare = deadline - search.forwards.time;
     let mut share = FIRST_PRICE;
     while *search.budget > 0 {
-        let before = search.burden();
+        let before = search.sync_cost();
         search.swap_tails();
         search.move_runs();
-        if search.price > 0.0 || search.burden() == before {
+        if search.price > 0.0 || search.sync_cost() == before {
             if search.price >= deadline - search.forwards.time || share > PRICE_GROWTH {
                 break;
             }
@@ -60,9 +57,9 @@ struct Search<'a> {
     problem: &'a Problem<'a>,
     draft: Draft,
     sequences: Vec<Vec<StepId>>,
-    forwards: Playback,
-    backwards: Playback,
-    trial: Playback,
+    forwards: Simulation,
+    backwards: Simulation,
+    trial: Simulation,
     deadline: f64,
     /// The time that saving one wait may cost.
     price: f64,
@@ -77,13 +74,9 @@ struct Place {
     time: f64,
 }
 
-fn burden(waits: usize, sequences: &[Vec<StepId>]) -> usize {
-    waits + STREAM_WORTH * sequences.iter().filter(|steps| !steps.is_empty()).count()
-}
-
 impl Search<'_> {
-    fn burden(&self) -> usize {
-        burden(self.forwards.waits, &self.sequences)
+    fn sync_cost(&self) -> usize {
+        sync_cost(self.forwards.waits, &self.sequences)
     }
 
     fn spend(&mut self, work: usize) {
@@ -95,7 +88,7 @@ impl Search<'_> {
         (self.forwards.time * (1.0 + 1e-12) + self.price * saved as f64).min(self.deadline)
     }
 
-    fn played(&self, direction: Direction) -> &Playback {
+    fn simulated(&self, direction: Direction) -> &Simulation {
         if direction == Forwards { &self.forwards } else { &self.backwards }
     }
 
@@ -103,22 +96,24 @@ impl Search<'_> {
         self.problem.dag.children(from).binary_search(&to).is_ok()
     }
 
-    /// Plays the sequences in full, and keeps them if they are worth their time.
+    /// Simulates the sequences in full, and keeps them if they are worth their time.
     fn attempt(&mut self, sequences: Vec<Vec<StepId>>) -> bool {
         let size = self.problem.dag.size();
         self.spend(2 * size);
         let Some(draft) = interleave(self.problem, &sequences) else { return false };
-        self.trial.replay(self.problem, &draft, Forwards);
-        let Some(saved) = self.burden().checked_sub(burden(self.trial.waits, &sequences)) else {
+        self.trial.rerun(self.problem, &draft, Forwards);
+        let Some(saved) = self.sync_cost().checked_sub(sync_cost(self.trial.waits, &sequences))
+        else {
             return false;
         };
         let gains = saved > 0 || self.trial.time < self.forwards.time;
         if !gains || self.trial.time > self.allowance(saved) {
             return false;
         }
+        log::trace!("a move saves {saved} waits, and the draft takes {:.1} us", self.trial.time);
         self.spend(size);
         std::mem::swap(&mut self.forwards, &mut self.trial);
-        self.backwards.replay(self.problem, &draft, Backwards);
+        self.backwards.rerun(self.problem, &draft, Backwards);
         (self.draft, self.sequences) = (draft, sequences);
         true
     }
@@ -203,12 +198,13 @@ impl Search<'_> {
     fn best_place(&self, home: usize, run: Range<usize>) -> Option<Place> {
         let own = &self.sequences[home];
         let steps = &own[run.clone()];
-        let [inward, outward] = [Forwards, Backwards].map(|way| self.border(steps, way));
+        let [inward, outward] =
+            [Forwards, Backwards].map(|direction| self.border(steps, direction));
         let waits = |stream: usize, before: Option<&StepId>, after: Option<&StepId>| {
             self.waits_across(&inward, stream, before, Forwards)
                 + self.waits_across(&outward, stream, after, Backwards)
         };
-        let emptied = if run.len() == own.len() { STREAM_WORTH } else { 0 };
+        let emptied = if run.len() == own.len() { WAITS_PER_STREAM } else { 0 };
         let now = waits(home, own[..run.start].last(), own.get(run.end)) + emptied;
         if now == 0 {
             return None;
@@ -270,16 +266,19 @@ impl Search<'_> {
     /// How soon a run with this border could start on `stream` without a pause, and the position
     /// of the latest step there that it must follow.
     fn reach(&self, border: &[(StepId, f64)], stream: usize, direction: Direction) -> (f64, u32) {
-        let (played, stream) = (self.played(direction), StreamId::new(stream));
-        border.iter().fold((0.0, 0), |(time, latest), &(step, spent)| {
+        let (simulated, stream) = (self.simulated(direction), StreamId::new(stream));
+        let (mut time, mut latest) = (0.0_f64, 0);
+        for &(step, spent) in border {
             let own = self.draft.streams[step];
             let follows = if own == Some(stream) {
-                played.position[step]
+                simulated.position[step]
             } else {
-                played.known(step, stream)
+                simulated.known(step, stream)
             };
-            (time.max(played.finish[step] + gap(own, Some(stream)) - spent), latest.max(follows))
-        })
+            time = time.max(simulated.finish[step] + gap(own, Some(stream)) - spent);
+            latest = latest.max(follows);
+        }
+        (time, latest)
     }
 
     /// The waits that this border needs, for a run next to `neighbour` on `stream`.
@@ -290,17 +289,17 @@ impl Search<'_> {
         neighbour: Option<&StepId>,
         direction: Direction,
     ) -> usize {
-        let played = self.played(direction);
+        let simulated = self.simulated(direction);
         let needs_wait = |&&(step, _): &&(StepId, f64)| {
             self.draft.streams[step].is_some_and(|other| {
-                let known = neighbour.map_or(0, |&neighbour| played.known(neighbour, other));
-                other.index() != stream && known < played.position[step]
+                let known = neighbour.map_or(0, |&neighbour| simulated.known(neighbour, other));
+                other.index() != stream && known < simulated.position[step]
             })
         };
         border.iter().filter(needs_wait).count()
     }
 
-    /// Tries to pour each stream into a lower one, in order of their starts.
+    /// Tries to merge each stream into a lower one, in order of their starts.
     fn join_streams(&mut self) {
         for high in (1..self.problem.open).rev() {
             for low in 0..high {
@@ -308,9 +307,9 @@ impl Search<'_> {
                     break;
                 }
                 let mut sequences = self.sequences.clone();
-                let poured = std::mem::take(&mut sequences[high]);
-                sequences[low].extend(poured);
-                let Playback { start, position, .. } = &self.forwards;
+                let moved = std::mem::take(&mut sequences[high]);
+                sequences[low].extend(moved);
+                let Simulation { start, position, .. } = &self.forwards;
                 sequences[low].sort_by(|&a, &b| {
                     start[a].total_cmp(&start[b]).then(position[a].cmp(&position[b]))
                 });
@@ -327,7 +326,9 @@ fn interleave(problem: &Problem, sequences: &[Vec<StepId>]) -> Option<Draft> {
     let mut next = PerStep::filled(None, dag.len());
     let mut left: PerStep<u32> = dag.steps().map(|step| dag.parents(step).len() as u32).collect();
     for (stream, steps) in (0..).zip(sequences) {
-        steps.iter().for_each(|&step| streams[step] = Some(StreamId(stream)));
+        for &step in steps {
+            streams[step] = Some(StreamId(stream));
+        }
         for pair in steps.windows(2) {
             next[pair[0]] = Some(pair[1]);
             left[pair[1]] += 1;

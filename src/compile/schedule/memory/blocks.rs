@@ -11,7 +11,7 @@ pub(super) struct Block {
     /// A multiple of the alignment, and not 0.
     pub bytes: u64,
     pub writer: StepId,
-    /// Its final tenant, whose uses end its life.
+    /// Its last tensor, whose uses end its life.
     last: TensorId,
 }
 

@@ -1,4 +1,7 @@
 //! Which blocks can be live together, and the floor that this puts under an arena.
+//!
+//! This is a register allocator's interference graph. In the chain `a → b → c`, the outputs of `a`
+//! and `b` are neighbours, as are those of `b` and `c`; those of `a` and `c` may share bytes.
 
 use fixedbitset::FixedBitSet;
 
@@ -18,7 +21,7 @@ const FLOOR_BUDGET: usize = 4_000_000;
 /// The blocks of one arena, numbered in order of their writers.
 pub(super) struct Conflicts {
     pub bytes: Vec<u64>,
-    rivals: Lists<u32>,
+    neighbours: Lists<u32>,
     /// For each, those that are written only after it is dead.
     later: Vec<FixedBitSet>,
 }
@@ -54,10 +57,12 @@ impl Conflicts {
         for (own, &block) in members.iter().enumerate() {
             let mut row = FixedBitSet::with_capacity(count);
             row.insert_range(..);
-            blocks.uses(block).iter().for_each(|step| row.intersect_with(&after[step.index()]));
+            for step in blocks.uses(block) {
+                row.intersect_with(&after[step.index()]);
+            }
             let mut settled = row.clone();
             settled.insert_range(..own + 1);
-            pairs.extend(settled.zeroes().map(|rival| (own as u32, rival as u32)));
+            pairs.extend(settled.zeroes().map(|neighbour| (own as u32, neighbour as u32)));
             if pairs.len() > PAIRS {
                 return None;
             }
@@ -65,29 +70,29 @@ impl Conflicts {
         }
         let both_ways = pairs.iter().flat_map(|&(a, b)| [(a as usize, b), (b as usize, a)]);
         let bytes = members.iter().map(|&block| blocks.list[block].bytes).collect();
-        Some(Self { bytes, rivals: Lists::group(count, both_ways), later })
+        Some(Self { bytes, neighbours: Lists::group(count, both_ways), later })
     }
 
     /// The blocks that can be live together with this one.
-    pub fn rivals(&self, block: usize) -> impl ExactSizeIterator<Item = usize> {
-        self.rivals.get(block).iter().map(|&rival| rival as usize)
+    pub fn neighbours(&self, block: usize) -> impl ExactSizeIterator<Item = usize> {
+        self.neighbours.get(block).iter().map(|&neighbour| neighbour as usize)
     }
 
     /// The heaviest set that can be live at once, if it is cheap to find. By Dilworth's theorem it
     /// is the total, less the most bytes that blocks can hand on to later ones.
     pub fn floor(&self) -> Option<u64> {
-        let (giver, taker) = (|block| 2 + 2 * block, |block| 3 + 2 * block);
+        let (freed, reused) = (|block| 2 + 2 * block, |block| 3 + 2 * block);
         let mut network = NetworkBuilder::default();
         for (block, &bytes) in self.bytes.iter().enumerate() {
-            network.add(SOURCE, giver(block), bytes, 0);
-            network.add(taker(block), SINK, bytes, 0);
-            network.add(taker(block), giver(block), UNBOUNDED, 0);
+            network.add(SOURCE, freed(block), bytes, 0);
+            network.add(reused(block), SINK, bytes, 0);
+            network.add(reused(block), freed(block), UNBOUNDED, 0);
         }
         let mut arcs = 0;
         for (block, later) in self.later.iter().enumerate() {
             let mut unreached = later.clone();
             while let Some(next) = unreached.minimum() {
-                network.add(giver(block), taker(next), UNBOUNDED, 0);
+                network.add(freed(block), reused(next), UNBOUNDED, 0);
                 unreached.difference_with(&self.later[next]);
                 unreached.remove(next);
                 arcs += 1;

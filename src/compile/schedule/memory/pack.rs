@@ -5,7 +5,7 @@
 
 use super::conflicts::Conflicts;
 
-/// Visits to rivals that the search may spend, and the most attempts.
+/// Visits to neighbours that the search may spend, and the most attempts.
 const BUDGET: usize = 4_000_000;
 const ATTEMPTS: usize = 1000;
 const UNPLACED: u64 = u64::MAX;
@@ -15,15 +15,22 @@ pub(super) fn pack(conflicts: &Conflicts) -> Vec<u64> {
     let bytes = &conflicts.bytes;
     let height = |offsets: &[u64]| offsets.iter().zip(bytes).map(|(at, size)| at + size).max();
     let floor = conflicts.floor();
-    let pass_cost: usize = (0..bytes.len()).map(|block| 4 + conflicts.rivals(block).len()).sum();
+    let pass_cost: usize =
+        (0..bytes.len()).map(|block| 4 + conflicts.neighbours(block).len()).sum();
     let mut priority: Vec<f64> = bytes.iter().map(|&bytes| bytes as f64).collect();
     let mut best = first_fit(conflicts, &priority);
     let mut latest = best.clone();
     let mut noise = 0u32;
     for attempt in 1..ATTEMPTS.min(BUDGET / pass_cost.max(1)) {
-        let Some(to_beat) = height(&best).filter(|&height| Some(height) > floor) else { break };
-        let goal = floor.unwrap_or(to_beat - 1);
-        let goal = if attempt % 2 == 0 { goal } else { to_beat - 1 };
+        let Some(to_beat) = height(&best) else { break };
+        if floor.is_some_and(|floor| to_beat <= floor) {
+            break;
+        }
+        // Attempts take turns at aiming for the floor and for any gain at all.
+        let goal = match floor {
+            Some(floor) if attempt % 2 == 0 => floor,
+            _ => to_beat - 1,
+        };
         for block in (0..bytes.len()).filter(|&block| latest[block] + bytes[block] > goal) {
             // Unequal promotions keep two blocks from trading places for ever.
             noise = noise.wrapping_add(0x9e37_79b9);
@@ -34,6 +41,8 @@ pub(super) fn pack(conflicts: &Conflicts) -> Vec<u64> {
             best.clone_from(&latest);
         }
     }
+    log::debug!("packed into {} bytes; the floor is {floor:?}", height(&best).unwrap_or(0));
+    debug_assert!(height(&best).unwrap_or(0) >= floor.unwrap_or(0));
     best
 }
 
@@ -48,7 +57,7 @@ fn first_fit(conflicts: &Conflicts, priority: &[f64]) -> Vec<u64> {
     offsets
 }
 
-/// Moves each block that overlaps a rival to a place below `height` where it overlaps none, if
+/// Moves each block that overlaps a neighbour to a place below `height` where it overlaps none, if
 /// there is one. Every overlap that goes is an order that need not be enforced.
 pub(super) fn spread(conflicts: &Conflicts, offsets: &mut [u64], height: u64) {
     let mut taken = Vec::new();
@@ -66,9 +75,12 @@ fn lowest_gap(
     block: usize,
     taken: &mut Vec<(u64, u64)>,
 ) -> u64 {
-    let placed = conflicts.rivals(block).filter(|&rival| offsets[rival] != UNPLACED);
+    let placed = conflicts.neighbours(block).filter(|&neighbour| offsets[neighbour] != UNPLACED);
     taken.clear();
-    taken.extend(placed.map(|rival| (offsets[rival], offsets[rival] + conflicts.bytes[rival])));
+    taken
+        .extend(placed.map(|neighbour| {
+            (offsets[neighbour], offsets[neighbour] + conflicts.bytes[neighbour])
+        }));
     taken.sort_unstable_by_key(|&(start, _)| start);
     let mut offset = 0;
     for &(start, end) in taken.iter() {

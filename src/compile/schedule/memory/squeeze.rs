@@ -2,7 +2,7 @@
 //!
 //! Memory is least when steps run one at a time, in a frugal order. From there a window opens:
 //! steps that are close in that order may still overlap. The widest window that fits is kept, and
-//! wherever its placement reuses bytes, the old tenant's uses become waits of the new one's writer.
+//! wherever its placement reuses bytes, the old tensor's uses become waits of the new one's writer.
 
 use std::{
     cmp::Reverse,
@@ -100,7 +100,9 @@ fn spread(placement: &mut Placement, order: HappensBefore, limit: u64) {
         let height = placement.arenas[memory as usize] + (limit - total(placement.arenas));
         let mut offsets: Vec<u64> = members.iter().map(|&block| placement.offsets[block]).collect();
         pack::spread(&conflicts, &mut offsets, height);
-        members.iter().zip(offsets).for_each(|(&block, offset)| placement.offsets[block] = offset);
+        for (&block, offset) in members.iter().zip(offsets) {
+            placement.offsets[block] = offset;
+        }
         placement.measure();
     }
 }
@@ -156,7 +158,9 @@ fn frugal_order(program: &Program, dag: &Dag) -> Vec<StepId> {
         }
         order.push(step);
         let mut changed = dag.children(step).to_vec();
-        changed.iter().for_each(|&child| parents_left[child] -= 1);
+        for &child in &changed {
+            parents_left[child] -= 1;
+        }
         let mut touched = [&program[step].inputs[..], &program[step].outputs].concat();
         touched.sort_unstable();
         touched.dedup();

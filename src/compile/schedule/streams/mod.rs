@@ -48,5 +48,7 @@ pub(super) fn fold(dag: &Dag, streams: &mut Streams, cap: usize) {
             *top = entry(work[kept], kept);
         }
     }
-    streams.iter_mut().flatten().for_each(|stream| *stream = StreamId::new(target[stream.index()]));
+    for stream in streams.iter_mut().flatten() {
+        *stream = StreamId::new(target[stream.index()]);
+    }
 }

@@ -1,20 +1,20 @@
-//! Everything that must happen in order.
+//! The ordering constraints: everything that must happen in order.
 
 use std::{collections::BTreeMap, ops::Range};
 
 use crate::program::{Place, Program, Step, StepId, TensorId};
 
-/// Some steps must all finish before `debtor` starts.
+/// Some steps must all finish before `successor` starts.
 #[derive(Clone, Copy)]
-pub(super) struct Debt {
-    pub creditors: Creditors,
-    pub debtor: StepId,
+pub(super) struct Constraint {
+    pub predecessors: Predecessors,
+    pub successor: StepId,
     reason: Reason,
 }
 
-/// A group of steps. Debts name it, so that a tensor with many readers is listed only once.
+/// A group of steps. Constraints name it, so that a tensor with many readers is listed only once.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Creditors {
+pub(super) enum Predecessors {
     One(StepId),
     UsesOf(TensorId),
 }
@@ -26,37 +26,40 @@ enum Reason {
     Overwrites { old: TensorId, new: TensorId },
 }
 
-pub(super) struct Debts {
-    pub list: Vec<Debt>,
+pub(super) struct Constraints {
+    pub list: Vec<Constraint>,
     uses: Vec<StepId>,
     /// For each tensor, its part of `uses`.
     spans: Vec<Range<usize>>,
 }
 
-impl Debts {
+impl Constraints {
     /// The members of a group, in issue order.
-    pub fn steps<'a>(&'a self, creditors: &'a Creditors) -> &'a [StepId] {
-        match creditors {
-            Creditors::One(step) => std::slice::from_ref(step),
-            Creditors::UsesOf(tensor) => &self.uses[self.spans[tensor.index()].clone()],
+    pub fn steps<'a>(&'a self, predecessors: &'a Predecessors) -> &'a [StepId] {
+        match predecessors {
+            Predecessors::One(step) => std::slice::from_ref(step),
+            Predecessors::UsesOf(tensor) => &self.uses[self.spans[tensor.index()].clone()],
         }
     }
 }
 
-/// A debt, and a creditor that nothing orders before its debtor.
-pub(super) struct Unpaid(pub Debt, pub StepId);
+/// A constraint, and one of its predecessors that nothing orders before its successor.
+pub(super) struct Race {
+    pub constraint: Constraint,
+    pub predecessor: StepId,
+}
 
-impl Unpaid {
+impl Race {
     pub fn describe(&self, program: &Program) -> String {
-        let Self(debt, creditor) = *self;
-        let (late, early) = (&program[debt.debtor].name, &program[creditor].name);
+        let Self { constraint, predecessor } = *self;
+        let (late, early) = (&program[constraint.successor].name, &program[predecessor].name);
         let race = format!("step `{late}` can start before step `{early}` ends");
-        match debt.reason {
+        match constraint.reason {
             Reason::Reads(tensor) => format!("{race}, yet reads its `{}`", program[tensor].name),
             Reason::After => format!("{race}, yet must run after it"),
             Reason::Overwrites { old, new } => {
                 let (old, new) = (&program[old].name, &program[new].name);
-                if creditor == debt.debtor {
+                if predecessor == constraint.successor {
                     format!("step `{late}` writes `{new}` over `{old}`, which it also uses")
                 } else {
                     format!("{race}, yet writes `{new}` over `{old}`, which `{early}` uses")
@@ -66,47 +69,55 @@ impl Unpaid {
     }
 }
 
-pub(super) fn collect(program: &Program) -> Debts {
-    let mut debts = index_uses(program);
+pub(super) fn collect(program: &Program) -> Constraints {
+    let mut constraints = index_uses(program);
     let writers = program.writers();
-    let mut arenas: [Tenants; 3] = Default::default();
+    let mut arenas: [Owners; 3] = Default::default();
     let mut list = Vec::new();
-    let mut evicted = Vec::new();
+    let mut overwritten = Vec::new();
     for (index, step) in program.steps.iter().enumerate() {
-        let debtor = StepId::new(index);
-        let mut owe = |creditors, reason| list.push(Debt { creditors, debtor, reason });
+        let successor = StepId::new(index);
+        let mut require =
+            |predecessors, reason| list.push(Constraint { predecessors, successor, reason });
         for &input in &step.inputs {
             if let Some(writer) = writers[input.index()] {
-                owe(Creditors::One(writer), Reason::Reads(input));
+                require(Predecessors::One(writer), Reason::Reads(input));
             }
         }
-        step.after.iter().for_each(|&other| owe(Creditors::One(other), Reason::After));
+        for &other in &step.after {
+            require(Predecessors::One(other), Reason::After);
+        }
         for &new in step.outputs.iter().chain(&step.scratch) {
             let Some(bytes) = extent(program, new) else { continue };
-            arenas[program[new].memory as usize].move_in(new, bytes, &mut evicted);
-            evicted.sort_unstable();
-            evicted.dedup();
-            for old in evicted.drain(..) {
-                let (uses, reason) = (Creditors::UsesOf(old), Reason::Overwrites { old, new });
+            arenas[program[new].memory as usize].write(new, bytes, &mut overwritten);
+            overwritten.sort_unstable();
+            overwritten.dedup();
+            for old in overwritten.drain(..) {
+                let (uses, reason) = (Predecessors::UsesOf(old), Reason::Overwrites { old, new });
                 if works_in_place(program, step, old, new) {
-                    let others = debts.steps(&uses).iter().filter(|&&other| other != debtor);
-                    others.for_each(|&other| owe(Creditors::One(other), reason));
+                    for &other in constraints.steps(&uses) {
+                        if other != successor {
+                            require(Predecessors::One(other), reason);
+                        }
+                    }
                 } else {
-                    owe(uses, reason);
+                    require(uses, reason);
                 }
             }
         }
     }
-    debts.list = list;
-    debts
+    constraints.list = list;
+    constraints
 }
 
-fn index_uses(program: &Program) -> Debts {
+fn index_uses(program: &Program) -> Constraints {
     fn touched(step: &Step) -> impl Iterator<Item = usize> {
         step.outputs.iter().chain(&step.scratch).chain(&step.inputs).map(|tensor| tensor.index())
     }
     let mut counts = vec![0; program.tensors.len()];
-    program.steps.iter().flat_map(touched).for_each(|tensor| counts[tensor] += 1);
+    for tensor in program.steps.iter().flat_map(touched) {
+        counts[tensor] += 1;
+    }
     let mut total = 0;
     let mut spans = Vec::with_capacity(counts.len());
     for count in counts {
@@ -120,7 +131,7 @@ fn index_uses(program: &Program) -> Debts {
             spans[tensor].end += 1;
         }
     }
-    Debts { list: Vec::new(), uses, spans }
+    Constraints { list: Vec::new(), uses, spans }
 }
 
 /// The arena bytes of a tensor that has some. Offsets are already known to be in bounds.
@@ -138,15 +149,17 @@ fn works_in_place(program: &Program, step: &Step, old: TensorId, new: TensorId) 
 
 /// The latest tensor written to each stretch of an arena: start to end and tensor.
 #[derive(Default)]
-struct Tenants(BTreeMap<u64, (u64, TensorId)>);
+struct Owners(BTreeMap<u64, (u64, TensorId)>);
 
-impl Tenants {
-    fn move_in(&mut self, tensor: TensorId, bytes: Range<u64>, evicted: &mut Vec<TensorId>) {
+impl Owners {
+    /// Gives `bytes` to `tensor`, and adds to `overwritten` the tensors that held any of them.
+    fn write(&mut self, tensor: TensorId, bytes: Range<u64>, overwritten: &mut Vec<TensorId>) {
+        debug_assert!(!bytes.is_empty());
         while let Some((&start, &(end, old))) = self.0.range(..bytes.end).next_back() {
             if end <= bytes.start {
                 break;
             }
-            evicted.push(old);
+            overwritten.push(old);
             if end > bytes.end {
                 self.0.insert(bytes.end, (end, old));
             }
