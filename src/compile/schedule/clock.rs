@@ -175,14 +175,17 @@ impl Clocks {
         }
 
         let mut merged = [0; BRANCHES];
+        let (mut is_old, mut is_new) = (true, true);
         for slot in 0..BRANCHES {
             let first_chain = first + (slot << span_bits(height - 1));
             merged[slot] = self.merge_from(first_chain, Clock(old[slot]), Clock(new[slot])).0;
+            is_old &= merged[slot] == old[slot];
+            is_new &= merged[slot] == new[slot];
         }
-        if merged == old {
+        if is_old {
             self.covers[memo] = (old_serial, new_serial);
             older
-        } else if merged == new {
+        } else if is_new {
             self.covers[memo] = (new_serial, old_serial);
             newer
         } else {

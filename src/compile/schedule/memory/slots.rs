@@ -32,10 +32,10 @@ pub(super) fn place(blocks: &Blocks, order: HappensBefore) -> Vec<u64> {
     let last_use = |block| blocks.uses(block).last().map_or(0, |step| step.index());
     let ending =
         Lists::group(order.sweep.dag.len(), (0..count).map(|block| (last_use(block), block)));
-    let deadline = reuse_deadlines(blocks, order);
+    let deadlines = reuse_deadlines(blocks, order);
     // Sharing across sizes wins where lives are short, and wastes large slots where they are not.
-    let mut by_size = Slots::new(blocks, order, &deadline, 0);
-    let mut any_size = Slots::new(blocks, order, &deadline, u32::MAX);
+    let mut by_size = Slots::new(blocks, order, &deadlines, 0);
+    let mut any_size = Slots::new(blocks, order, &deadlines, u32::MAX);
     order.sweep.run(|now| {
         by_size.advance(now, ending.get(now.step.index()));
         any_size.advance(now, ending.get(now.step.index()));
@@ -70,77 +70,67 @@ fn reuse_deadlines(blocks: &Blocks, order: HappensBefore) -> Vec<usize> {
 /// Finished blocks that are due to be tried, each with when it fell due; the earliest first.
 type FreeQueue = BinaryHeap<Reverse<(u32, u32)>>;
 
-/// Blocks to try again, by the step at which they fall due: a calendar queue of linked lists.
-/// It keeps each [`FreeQueue`] short.
-struct Retries {
-    first: Vec<Option<u32>>,
-    next: Vec<Option<u32>>,
-}
-
-impl Retries {
-    /// A block that would fall due after the last step is dropped.
-    fn push(&mut self, due: usize, block: usize) {
-        if let Some(first) = self.first.get_mut(due) {
-            self.next[block] = first.replace(block as u32);
-        }
-    }
-
-    fn pop(&mut self, due: usize) -> Option<usize> {
-        let block = self.first[due]? as usize;
-        self.first[due] = self.next[block];
-        Some(block)
-    }
+/// What trying a block needs, side by side: on a wide graph each is tried some twenty times.
+#[derive(Clone, Copy)]
+struct BlockState {
+    last_use: StepId,
+    /// See [`reuse_deadlines`].
+    deadline: u32,
+    /// Its slot's, once it is placed.
+    kind: Kind,
+    /// Whether another block has taken its slot.
+    taken: bool,
+    /// The next block that is due to be retried at the same step.
+    next_retry: Option<u32>,
 }
 
 struct Slots<'a> {
     blocks: &'a Blocks,
     order: HappensBefore<'a>,
-    deadline: &'a [usize],
     /// How many classes of size a block may stray from its own.
     reach: u32,
     sizes: Vec<(Memory, u64)>,
     slot_of: Vec<usize>,
     free: BTreeMap<Kind, FreeQueue>,
-    retries: Retries,
+    /// For each step, the first block that is due to be retried then. This calendar of linked lists
+    /// keeps the queues short.
+    retries: Vec<Option<u32>>,
     /// The latest finished blocks by the chain that used them last, whose next steps are likely to follow.
     recent: Vec<Vec<usize>>,
-    /// For each block, whether another has taken its slot.
-    taken: Vec<bool>,
+    states: Vec<BlockState>,
 }
 
 impl<'a> Slots<'a> {
-    fn new(
-        blocks: &'a Blocks,
-        order: HappensBefore<'a>,
-        deadline: &'a [usize],
-        reach: u32,
-    ) -> Self {
+    fn new(blocks: &'a Blocks, order: HappensBefore<'a>, deadlines: &[usize], reach: u32) -> Self {
+        let mut states = Vec::with_capacity(blocks.list.len());
+        for (index, block) in blocks.list.iter().enumerate() {
+            states.push(BlockState {
+                last_use: blocks.uses(index).last().copied().unwrap_or(block.writer),
+                deadline: deadlines[index] as u32,
+                kind: (block.memory, class(block.bytes)),
+                taken: false,
+                next_retry: None,
+            });
+        }
         Self {
             blocks,
             order,
-            deadline,
             reach,
             sizes: Vec::new(),
             slot_of: Vec::with_capacity(blocks.list.len()),
             free: BTreeMap::new(),
-            retries: Retries {
-                first: vec![None; order.sweep.dag.len()],
-                next: vec![None; blocks.list.len()],
-            },
+            retries: vec![None; order.sweep.dag.len()],
             recent: Vec::new(),
-            taken: vec![false; blocks.list.len()],
+            states,
         }
-    }
-
-    fn kind_of_slot(&self, block: usize) -> Kind {
-        let (memory, bytes) = self.sizes[self.slot_of[block]];
-        (memory, class(bytes))
     }
 
     /// Places the blocks that this step writes, then frees those that it is the last to use.
     fn advance(&mut self, now: &StepStart, ending: &[usize]) {
-        while let Some(block) = self.retries.pop(now.step.index()) {
-            self.enqueue(block, now);
+        let mut due = self.retries[now.step.index()];
+        while let Some(block) = due {
+            due = self.states[block as usize].next_retry;
+            self.enqueue(block as usize, now);
         }
         while let Some(next) = self.blocks.list.get(self.slot_of.len())
             && next.writer == now.step
@@ -153,12 +143,12 @@ impl<'a> Slots<'a> {
     }
 
     fn enqueue(&mut self, block: usize, now: &StepStart) {
-        let kind = self.kind_of_slot(block);
+        let kind = self.states[block].kind;
         self.free.entry(kind).or_default().push(Reverse((now.step.0, block as u32)));
     }
 
     fn release(&mut self, block: usize, now: &StepStart) {
-        if self.deadline[block] <= now.step.index() {
+        if self.states[block].deadline <= now.step.0 {
             return;
         }
         self.enqueue(block, now);
@@ -167,7 +157,7 @@ impl<'a> Slots<'a> {
             self.recent.resize(chain + 1, Vec::new());
         }
         let recent = &mut self.recent[chain];
-        recent.retain(|&block| !self.taken[block]);
+        recent.retain(|&block| !self.states[block].taken);
         if recent.len() == RECENT {
             recent.remove(0);
         }
@@ -175,12 +165,14 @@ impl<'a> Slots<'a> {
     }
 
     fn place_next(&mut self, now: &StepStart) {
-        let block = &self.blocks.list[self.slot_of.len()];
-        if let Some(old) = self.find_free((block.memory, class(block.bytes)), now) {
-            debug_assert!(!self.taken[old]);
-            self.taken[old] = true;
+        let index = self.slot_of.len();
+        let block = &self.blocks.list[index];
+        if let Some(old) = self.find_free(self.states[index].kind, now) {
+            debug_assert!(!self.states[old].taken);
+            self.states[old].taken = true;
             let slot = self.slot_of[old];
             self.sizes[slot].1 = block.bytes.max(self.sizes[slot].1);
+            self.states[index].kind = (block.memory, class(self.sizes[slot].1));
             self.slot_of.push(slot);
         } else {
             self.slot_of.push(self.sizes.len());
@@ -196,8 +188,8 @@ impl<'a> Slots<'a> {
         let recent = self.recent.get(now.chain(now.step)).map_or(&[][..], Vec::as_slice);
         // A block with many uses is left to the queues, which bound how often it is tried.
         let suits = |&&block: &&usize| {
-            !self.taken[block]
-                && self.kind_of_slot(block) == kind
+            !self.states[block].taken
+                && self.states[block].kind == kind
                 && blocks.uses(block).len() <= 2 * RECENT
                 && is_dead(block)
         };
@@ -208,14 +200,18 @@ impl<'a> Slots<'a> {
         let mut search = |queue: &mut FreeQueue| {
             while let Some(Reverse((_, block))) = queue.pop() {
                 let block = block as usize;
-                if self.taken[block] || time > self.deadline[block] {
+                let state = &mut self.states[block];
+                if state.taken || time > state.deadline as usize {
                     continue;
                 }
-                if is_dead(block) {
+                if is_done(&state.last_use) && is_dead(block) {
                     return Some(block);
                 }
-                let age = time - blocks.uses(block).last().map_or(0, |step| step.index());
-                self.retries.push(time + 1 + age / 2, block);
+                let age = time - state.last_use.index();
+                // A retry that would come after the last step is dropped.
+                if let Some(first) = self.retries.get_mut(time + 1 + age / 2) {
+                    state.next_retry = first.replace(block as u32);
+                }
             }
             None
         };
