@@ -5,14 +5,14 @@
 
 use crate::{
     Result,
-    ops::image::{MAX_REGIONS, Reader, Region},
+    ops::image::{MAX_REGIONS, ReadImages, Region},
     program::{Program, regions},
 };
 
 pub(super) fn prove(program: &Program) -> Result<()> {
     let Some(source) = program.steps.iter().find(|step| step.is_source()) else { return Ok(()) };
-    let reader = source.builtin().and_then(|op| op.downcast::<Reader>());
-    let Some(stored) = reader.and_then(Reader::regions) else { return Ok(()) };
+    let reader = source.builtin().and_then(|op| op.downcast::<ReadImages>());
+    let Some(stored) = reader.and_then(ReadImages::regions) else { return Ok(()) };
     let read = regions::find(program, source);
 
     // The scheduler may have reordered the readers.

@@ -1,7 +1,7 @@
 //! Merges a step with the one that makes its first input, where their operators agree to that.
 
 use crate::{
-    ops::{Instance, Operands},
+    ops::{FusionInputs, Instance},
     program::{Backend, Program, Step, StepId, TensorId},
 };
 
@@ -13,10 +13,16 @@ pub(super) fn fuse(program: &mut Program) {
     let mut uses = vec![0u32; program.tensors.len()];
     let mut is_awaited = vec![false; program.steps.len()];
     for step in &program.steps {
-        step.inputs.iter().for_each(|tensor| uses[tensor.index()] += 1);
-        step.after.iter().for_each(|earlier| is_awaited[earlier.index()] = true);
+        for tensor in &step.inputs {
+            uses[tensor.index()] += 1;
+        }
+        for earlier in &step.after {
+            is_awaited[earlier.index()] = true;
+        }
     }
-    program.outputs.iter().for_each(|(_, tensor)| uses[tensor.index()] += 1);
+    for (_, tensor) in &program.outputs {
+        uses[tensor.index()] += 1;
+    }
 
     let writers = program.writers();
     let mut stays = vec![true; program.steps.len()];
@@ -49,8 +55,8 @@ fn propose(program: &Program, producer: &Step, consumer: &Step) -> Option<Fusion
     if producer.backend != consumer.backend {
         return None;
     }
-    let operands = Operands { own: &consumer.inputs, producers: &producer.inputs };
-    let rewrite = second.fuse(&**first, operands)?;
+    let inputs = FusionInputs { own: &consumer.inputs, producers: &producer.inputs };
+    let rewrite = second.fuse(&**first, inputs)?;
     let op = program.parse(&rewrite).ok()?;
     let on_device = consumer.backend == Backend::Gpu;
     // The fused step has the consumer's outputs and scratch.

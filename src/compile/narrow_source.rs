@@ -4,7 +4,7 @@ use crate::{
     Error, ErrorKind, Result,
     ops::{
         OpError,
-        image::{MAX_REGIONS, Reader, Region},
+        image::{MAX_REGIONS, ReadImages, Region},
     },
     program::{
         Program, Step, StepId,
@@ -31,7 +31,7 @@ pub(super) fn narrow_source(program: &mut Program) -> Result<()> {
         regions.push(Region::default());
     }
     let op = source.builtin().expect("a source is built in");
-    let reader = op.downcast::<Reader>().expect("no other operator is a source");
+    let reader = op.downcast::<ReadImages>().expect("no other operator is a source");
     let rewrite = reader.reading_only(op.params(), &regions, program.settings.fusion);
     let too_large = |OpError { message, .. }| {
         Error::new(

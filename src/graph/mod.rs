@@ -153,6 +153,8 @@ fn warn_of_dropped(file: SourceFile, syntax: &GraphFile, dropped: &[usize]) -> V
     if dropped.len() > WARNINGS_SHOWN {
         warnings.push(format!("{}: {} nodes are dropped in all", file.label, dropped.len()));
     }
-    warnings.iter().for_each(|warning| log::warn!("{warning}"));
+    for warning in &warnings {
+        log::warn!("{warning}");
+    }
     warnings
 }

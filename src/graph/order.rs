@@ -35,7 +35,9 @@ pub(super) fn resolve(
     let components = kosaraju_scc(&needs);
     let mut component_of = vec![0; needs.node_count()];
     for (number, members) in components.iter().enumerate() {
-        members.iter().for_each(|member| component_of[member.index()] = number);
+        for member in members {
+            component_of[member.index()] = number;
+        }
     }
     let mut reported = vec![false; components.len()];
     for edge in needs.edge_references().filter(is_forward) {
@@ -59,7 +61,9 @@ pub(super) fn resolve(
 
 fn link(graph: &GraphFile, symbols: &Symbols, errors: &Diagnostics) -> Needs {
     let mut needs = Needs::with_capacity(graph.nodes.len(), graph.nodes.len());
-    graph.nodes.iter().for_each(|_| _ = needs.add_node(()));
+    for _ in &graph.nodes {
+        needs.add_node(());
+    }
     for (index, node) in graph.nodes.iter().enumerate() {
         for (position, (mention, name)) in (0..).zip(symbols::mentions(node)) {
             let at = || mention.at(index);

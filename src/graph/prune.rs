@@ -20,7 +20,9 @@ pub(super) fn prune(graph: &GraphFile, translated: &mut Translated) -> Vec<usize
             || nodes[index].is_some_and(|node| graph.nodes[node].keep)
             || step.outputs.iter().any(|id| needed[id.index()]);
         if live[index] {
-            step.after.iter().for_each(|earlier| live[earlier.index()] = true);
+            for earlier in &step.after {
+                live[earlier.index()] = true;
+            }
             for id in step.inputs.iter().chain(&step.outputs).chain(&step.scratch) {
                 needed[id.index()] = true;
                 read_on_host[id.index()] |= step.backend != Backend::Gpu;

@@ -4,7 +4,7 @@ use super::words::{self, Name};
 use crate::{
     ops::{
         Params, SALT, Value,
-        image::{Chain, Reader},
+        image::{Chain, ReadImages},
     },
     program::{Program, Step},
 };
@@ -31,7 +31,8 @@ impl NodeWork<'_> {
 
 /// The step's own operator and parameters. Those of a fused step are in [`fused`].
 pub(super) fn own<'a>(program: &'a Program, step: &'a Step) -> NodeWork<'a> {
-    let (op, derived) = if step.is_source() { Reader::AS_IN_A_GRAPH } else { (step.op(), &[][..]) };
+    let (op, derived) =
+        if step.is_source() { ReadImages::AS_IN_A_GRAPH } else { (step.op(), &[][..]) };
     let is_fused = fused_chain(step).is_some();
     let params = if is_fused { Vec::new() } else { given(program, step, step.params(), derived) };
     NodeWork { name: &step.name, op, params }

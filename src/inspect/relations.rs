@@ -24,7 +24,9 @@ impl<'a> Relations<'a> {
         let mut latest = vec![None; program.streams as usize];
         let mut previous = Vec::with_capacity(program.steps.len());
         for id in step_ids(program) {
-            program[id].inputs.iter().for_each(|input| readers[input.index()].push(id));
+            for input in &program[id].inputs {
+                readers[input.index()].push(id);
+            }
             previous.push(program[id].stream.and_then(|it| latest[it.index()].replace(id)));
         }
         readers.iter_mut().for_each(Vec::dedup);

@@ -66,10 +66,14 @@ pub(crate) fn compile(source: &str, file_name: &str, include_dir: Option<&Path>)
 unsafe fn text(program: Program, calls: &TextCalls) -> Option<String> {
     let mut size = 0;
     // SAFETY: the caller's promise.
-    (unsafe { (calls.size)(program, &mut size) } == 0 && size > 0).then_some(())?;
+    if unsafe { (calls.size)(program, &mut size) } != 0 || size == 0 {
+        return None;
+    }
     let mut bytes = vec![0u8; size];
     // SAFETY: the caller's promise, and the buffer has the size that NVRTC asked for.
-    (unsafe { (calls.copy)(program, bytes.as_mut_ptr().cast()) } == 0).then_some(())?;
+    if unsafe { (calls.copy)(program, bytes.as_mut_ptr().cast()) } != 0 {
+        return None;
+    }
     Some(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
 }
 

@@ -98,7 +98,7 @@ pub(crate) trait Op: Any + Execute + Send + Sync {
     }
 
     /// One operator that does the work of `producer`, whose output is input 0, and then this one's.
-    fn fuse(&self, _producer: &dyn Op, _operands: Operands) -> Option<Rewrite> {
+    fn fuse(&self, _producer: &dyn Op, _inputs: FusionInputs) -> Option<Rewrite> {
         None
     }
 
@@ -121,7 +121,7 @@ impl dyn Op {
 
 /// The inputs of the two steps in a [fusion](Op::fuse).
 #[derive(Clone, Copy)]
-pub(crate) struct Operands<'a> {
+pub(crate) struct FusionInputs<'a> {
     pub own: &'a [TensorId],
     pub producers: &'a [TensorId],
 }
@@ -162,7 +162,9 @@ impl Instance {
         let op = (builtin.build)(&args)?;
 
         let mut unlisted = BTreeSet::new();
-        params.values().for_each(|value| collect_named_inputs(value, &mut unlisted));
+        for value in params.values() {
+            collect_named_inputs(value, &mut unlisted);
+        }
         if (builtin.random_over)(&args).is_some() {
             unlisted.extend(inputs.len().checked_sub(1));
         } else if args.has(SALT) {

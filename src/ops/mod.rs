@@ -17,7 +17,7 @@ mod random;
 mod value;
 
 pub(crate) use args::{Args, Blame, OpError, Param, SALT};
-pub(crate) use builtin::{BATCH, Builtin, Instance, Op, Operands, Rewrite, SOURCE_KEYS};
+pub(crate) use builtin::{BATCH, Builtin, FusionInputs, Instance, Op, Rewrite, SOURCE_KEYS};
 #[cfg(feature = "runtime")]
 pub(crate) use call::{Buffer, CpuCall, DeviceCall, Execute, Launcher};
 pub use catalog::BuiltinOperator;

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::{
     in_file,
-    syntax::{Arenas, KernelRow, PlaceRow, PlanFile, StepRow, TensorRow},
+    syntax::{Arenas, KernelRow, PlaceRow, PlanFile, STATED_ONE, StepRow, TensorRow},
 };
 use crate::{
     Error, ErrorKind, Result, check,
@@ -174,8 +174,12 @@ impl Reader<'_> {
             outputs,
             scratch,
             after,
-            cost_us: row.cost_us,
-            cost_is_known: row.cost_stated || row.cost_us != UNSTATED_COST_US,
+            cost_us: if row.cost_us == STATED_ONE && row.op.contains('.') {
+                1.0
+            } else {
+                row.cost_us
+            },
+            cost_is_known: row.cost_us != UNSTATED_COST_US,
             fused: row.fused.iter().map(Text::to_string).collect(),
             stream: row.stream.map(StreamId),
             waits,

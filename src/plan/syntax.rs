@@ -6,12 +6,15 @@ use crate::{
     limits,
     ops::{Params, Value},
     program::{
-        Backend, Memory, Policy,
+        Backend, Memory, Policy, UNSTATED_COST_US,
         rows::{DimRow, ExtentRow, KernelArgRow, ShapeRow},
     },
     tensor::DType,
-    text::{Text, at_most, is_default},
+    text::{Text, at_most},
 };
+
+/// An external step's cost where the graph states 1, since 1 itself is stored where it states none.
+pub(super) const STATED_ONE: f64 = UNSTATED_COST_US.next_up();
 
 /// Steps, and tensors, in a plan: room for the copies and scratch of the largest graph.
 const ROWS: usize = 4 * limits::NODES;
@@ -104,9 +107,6 @@ pub(super) struct StepRow<'a> {
     #[serde(borrow, default, skip_serializing_if = "<[_]>::is_empty")]
     pub fused: Box<[Text<'a>]>,
     pub cost_us: f64,
-    /// Set only where an external step's stated cost equals that of one which states none.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cost_stated: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::syntax::{Arenas, KernelRow, OutputRow, PlaceRow, PlanFile, StepRow, TensorRow};
+use super::syntax::{
+    Arenas, KernelRow, OutputRow, PlaceRow, PlanFile, STATED_ONE, StepRow, TensorRow,
+};
 use crate::{
     program::{
         Operator, Place, Program, Step, StepId, Tensor, TensorId, UNSTATED_COST_US, UserKernel,
@@ -65,6 +67,8 @@ fn step_row<'a>(
 ) -> StepRow<'a> {
     let tensor = |&id: &TensorId| Text::from(program[id].name.as_str());
     let earlier = |&id: &StepId| Text::from(program[id].name.as_str());
+    let is_external = matches!(step.operator, Operator::External(_));
+    let states_one = is_external && step.cost_is_known && step.cost_us == UNSTATED_COST_US;
     StepRow {
         name: step.name.as_str().into(),
         op: step.op().into(),
@@ -78,10 +82,7 @@ fn step_row<'a>(
         params: step.params().clone(),
         kernel: step.kernel().map(|kernel| Box::new(kernel_row(kernel, modules))),
         fused: step.fused.iter().map(|name| name.as_str().into()).collect(),
-        cost_us: step.cost_us,
-        cost_stated: matches!(step.operator, Operator::External(_))
-            && step.cost_is_known
-            && step.cost_us == UNSTATED_COST_US,
+        cost_us: if states_one { STATED_ONE } else { step.cost_us },
     }
 }
 

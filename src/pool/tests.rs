@@ -57,7 +57,9 @@ impl Gauge {
 
     fn nested_work(&self, pool: &Pool) {
         pool.parallel_for(5, |outer| {
-            outer.for_each(|_| pool.parallel_for(5, |inner| inner.for_each(|_| self.work())));
+            for _ in outer {
+                pool.parallel_for(5, |inner| inner.for_each(|_| self.work()));
+            }
         });
     }
 }
@@ -71,7 +73,9 @@ fn every_index_is_visited_once() {
             let visits: Vec<_> = (0..count).map(|_| AtomicUsize::new(0)).collect();
             pool.parallel_for(count, |range| {
                 assert!(!range.is_empty());
-                range.for_each(|index| _ = visits[index].fetch_add(1, SeqCst));
+                for index in range {
+                    _ = visits[index].fetch_add(1, SeqCst);
+                }
             });
             assert!(visits.iter().all(|visits| visits.load(SeqCst) == 1));
         }
@@ -92,7 +96,9 @@ fn chunks_are_those_of_the_slice() {
         let mut items = vec![0; len];
         let work = Work { op: "test", dtype: DType::U8, elements: len, ns_per_element: 1e3 };
         pool.for_chunks(work, &mut items, chunk, |index, part| {
-            part.iter_mut().for_each(|item| *item += index + 1);
+            for item in part.iter_mut() {
+                *item += index + 1;
+            }
         });
         assert!(items.iter().enumerate().all(|(at, &item)| item == at / chunk.max(1) + 1));
     }
@@ -114,7 +120,9 @@ fn a_slow_index_holds_up_no_other() {
 #[test]
 fn a_loop_can_fill_the_budget() {
     let pool = pool(9);
-    (0..3).for_each(|_| meet_in_a_loop(&pool, 9));
+    for _ in 0..3 {
+        meet_in_a_loop(&pool, 9);
+    }
 }
 
 #[test]
@@ -133,7 +141,9 @@ fn jobs_callers_and_nested_loops_keep_within_the_budget() {
                 gauge.nested_work(&pool);
             }
         }
-        (0..12).for_each(|_| finished.recv_timeout(PATIENCE).unwrap());
+        for _ in 0..12 {
+            finished.recv_timeout(PATIENCE).unwrap();
+        }
         assert!(gauge.peak.load(SeqCst) <= threads);
         assert!(pool.0.workers.started() <= threads);
     }
@@ -142,7 +152,9 @@ fn jobs_callers_and_nested_loops_keep_within_the_budget() {
 #[test]
 fn the_loop_limit_covers_nested_loops() {
     let (pool, gauge) = (options(8).loop_threads(2).build().unwrap(), Gauge::default());
-    (0..10).for_each(|_| gauge.nested_work(&pool));
+    for _ in 0..10 {
+        gauge.nested_work(&pool);
+    }
     assert!(gauge.peak.into_inner() <= 2);
     meet_in_a_loop(&pool, 2);
 }

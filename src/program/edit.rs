@@ -96,7 +96,9 @@ impl Program {
                 .chain(&mut step.scratch)
                 .for_each(renumber);
         }
-        self.outputs.iter_mut().for_each(|(_, id)| renumber(id));
+        for (_, id) in &mut self.outputs {
+            renumber(id);
+        }
     }
 
     /// Puts step `order[i]` at position `i`.
@@ -104,7 +106,9 @@ impl Program {
         assert_eq!(order.len(), self.steps.len(), "an order lists each step");
         let mut target = inverse(order);
         for step in &mut self.steps {
-            step.after.iter_mut().chain(&mut step.waits).for_each(|id| *id = target[id.index()]);
+            for id in step.after.iter_mut().chain(&mut step.waits) {
+                *id = target[id.index()];
+            }
         }
         // Swaps along each cycle, since a second list of steps would double the peak memory.
         for at in 0..target.len() {

@@ -73,7 +73,9 @@ fn parse(mut file: impl Read, limit: u64) -> io::Result<Array> {
         bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
     }
     if dtype == DType::Bool {
-        bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        for byte in &mut bytes {
+            *byte = u8::from(*byte != 0);
+        }
     }
     let shape: Vec<usize> = header.shape().iter().map(|&size| size as usize).collect();
     if header.order() == Order::Fortran {

@@ -135,9 +135,9 @@ fn a_stated_cost_of_one_is_stored_as_stated() {
     let plan_with =
         |cost| compile(&format!(r#"(nodes: [(name: "a", op: "a.b", backend: Cpu, {cost})])"#));
     let (unstated, stated) = (plan_with("").to_ron(), plan_with("cost_us: 1").to_ron());
-    assert_eq!(stated, edited(&unstated, "cost_us: 1.0", "cost_us: 1.0, cost_stated: true"));
-    assert!(!plan_with("cost_us: 2").to_ron().contains("cost_stated"));
+    assert_eq!(stated, edited(&unstated, "cost_us: 1.0", "cost_us: 1.0000000000000002"));
     for text in [unstated, stated] {
-        assert_eq!(Plan::parse(&text).unwrap().to_ron(), text);
+        let plan = Plan::parse(&text).unwrap();
+        assert_eq!((plan.step("a").unwrap().cost_us(), plan.to_ron()), (1.0, text));
     }
 }

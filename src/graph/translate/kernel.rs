@@ -170,7 +170,9 @@ mod tests {
             ("sub/b.cuh", "#include \"../sub/a.cuh\"\n#include <top.cuh>"),
             ("top.cuh", ""),
         ];
-        files.iter().for_each(|(name, text)| fs::write(root.join(name), text).unwrap());
+        for (name, text) in &files {
+            fs::write(root.join(name), text).unwrap();
+        }
         assert_eq!(super::with_headers(&root.join("k.cu")), files.map(|(name, _)| root.join(name)));
     }
 }

@@ -21,7 +21,9 @@ pub(super) fn best(shared: &[Vec<(usize, i64)>], columns: usize) -> Vec<Option<u
         price: vec![0; columns + shared.len()],
         effort: EFFORT * (shared.iter().map(Vec::len).sum::<usize>() + 10_000),
     };
-    (0..shared.len()).for_each(|row| table.add(row));
+    for row in 0..shared.len() {
+        table.add(row);
+    }
     let real = |paired: Option<(usize, i64)>| Some(paired?.0).filter(|&column| column < columns);
     table.paired.into_iter().map(real).collect()
 }

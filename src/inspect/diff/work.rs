@@ -65,7 +65,9 @@ pub(super) fn compare_step(
         found.push("parameters that the compiler derives".to_owned());
     }
     found.extend(kernel_change(was.kernel(), is.kernel()).map(str::to_owned));
-    found.into_iter().for_each(|change| changes.add("changed", &is.name, change));
+    for change in found {
+        changes.add("changed", &is.name, change);
+    }
 }
 
 pub(super) fn names<'a>(program: &'a Program, steps: &[StepId]) -> BTreeSet<&'a str> {

@@ -12,7 +12,9 @@ use crate::{
 pub(super) fn explain(subject: &Subject) -> Vec<String> {
     let mut heirs: HashMap<TensorId, Vec<TensorId>> = HashMap::default();
     for (index, holders) in subject.holders.iter().enumerate() {
-        holders.iter().for_each(|&it| heirs.entry(it).or_default().push(TensorId::new(index)));
+        for &it in holders {
+            heirs.entry(it).or_default().push(TensorId::new(index));
+        }
     }
     let mut sentences = Vec::new();
     for id in subject.written() {

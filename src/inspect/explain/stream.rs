@@ -40,7 +40,9 @@ fn kinship(subject: &Subject) -> Vec<Kin> {
     let mut kin = vec![Kin::Independent; program.steps.len()];
     for step in step_ids(program).rev() {
         if step == *id || kin[step.index()] == Kin::Ancestor {
-            relations.dependencies(step).for_each(|it| kin[it.on.index()] = Kin::Ancestor);
+            for it in relations.dependencies(step) {
+                kin[it.on.index()] = Kin::Ancestor;
+            }
         }
     }
     for step in step_ids(program).skip(id.index()) {

@@ -7,7 +7,7 @@ use super::{
     stage::{STAGES, Stage, fits_one_pass},
 };
 use crate::{
-    ops::{Args, Builtin, Op, OpError, Operands, Param, Params, Rewrite, SALT, Value},
+    ops::{Args, Builtin, FusionInputs, Op, OpError, Param, Params, Rewrite, SALT, Value},
     tensor::{DType, Dim, TensorType},
 };
 
@@ -155,7 +155,7 @@ impl Op for Chain {
         if on_device { self.input.shape[0].max() * RECIPE_BYTES } else { 0 }
     }
 
-    fn fuse(&self, producer: &dyn Op, operands: Operands) -> Option<Rewrite> {
+    fn fuse(&self, producer: &dyn Op, operands: FusionInputs) -> Option<Rewrite> {
         let producer = producer.downcast::<Self>()?;
         if !fits_one_pass(producer.stages.iter().chain(&self.stages)) {
             return None;

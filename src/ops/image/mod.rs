@@ -24,7 +24,7 @@ mod rows;
 mod stage;
 
 pub(crate) use chain::Chain;
-pub(crate) use read::{MAX_REGIONS, Reader};
+pub(crate) use read::{MAX_REGIONS, ReadImages};
 pub(crate) use region::{Reading, Region, Route};
 
 use super::Builtin;

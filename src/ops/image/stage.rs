@@ -144,7 +144,9 @@ pub(super) fn trace(stages: &[Stage], size: [u32; 2], sample: Sample) -> [Axis; 
         stage.effect.move_pixels(&mut axes, drawn);
         if stage.filter() == Some(Filter::Nearest) {
             // A centre on a border goes to the pixel that comes later in the stage's input.
-            axes.iter_mut().for_each(|axis| axis.start += 1e-7f64.copysign(axis.scale));
+            for axis in &mut axes {
+                axis.start += 1e-7f64.copysign(axis.scale);
+            }
         }
     }
     axes

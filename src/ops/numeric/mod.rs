@@ -59,7 +59,7 @@ pub(super) fn integer_range(dtype: DType) -> std::ops::RangeInclusive<i64> {
         DType::Bool => 0..=1,
         DType::U8 => 0..=255,
         DType::I32 => i32::MIN.into()..=i32::MAX.into(),
-        _ => i64::MIN..=i64::MAX,
+        DType::I64 | DType::F16 | DType::BF16 | DType::F32 | DType::F64 => i64::MIN..=i64::MAX,
     }
 }
 
@@ -77,7 +77,7 @@ fn exact_type(dtype: DType) -> DType {
     match dtype {
         DType::I32 | DType::I64 => DType::I64,
         DType::F64 => DType::F64,
-        _ => DType::F32,
+        DType::Bool | DType::U8 | DType::F16 | DType::BF16 | DType::F32 => DType::F32,
     }
 }
 

@@ -111,7 +111,7 @@ impl Costs {
 
 fn is_newer(text: &str) -> bool {
     let file: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
-    file["version"].as_u64() > Some(VERSION.into())
+    file["version"].as_u64().is_some_and(|version| version > VERSION.into())
 }
 
 /// Tells apart the machines that share a home folder. `/proc/cpuinfo` would be slow to read.

@@ -114,7 +114,9 @@ fn align(slots: &[Slot], order: &[Vec<usize>]) -> (Vec<usize>, usize) {
 /// The rows, each before those below it.
 fn downwards(rows: &[Row]) -> Vec<usize> {
     let mut above = vec![0; rows.len()];
-    rows.iter().flat_map(|row| &row.below).for_each(|&(lower, _)| above[lower] += 1);
+    for &(lower, _) in rows.iter().flat_map(|row| &row.below) {
+        above[lower] += 1;
+    }
     let mut sorted: Vec<usize> = (0..rows.len()).filter(|&row| above[row] == 0).collect();
     let mut done = 0;
     while let Some(&row) = sorted.get(done) {
@@ -147,7 +149,9 @@ fn separate(rows: &[Row], downwards: &[usize], wishes: Vec<f64>) -> Vec<f64> {
 fn close_gaps(rows: &[Row], downwards: &[usize], heights: &mut [f64]) {
     let mut above = vec![Vec::new(); rows.len()];
     for (upper, row) in rows.iter().enumerate() {
-        row.below.iter().for_each(|&(lower, gap)| above[lower].push((upper, gap)));
+        for &(lower, gap) in &row.below {
+            above[lower].push((upper, gap));
+        }
     }
     for _ in 0..ROUNDS / 6 {
         for &row in downwards.iter().chain(downwards.iter().rev()) {

@@ -47,14 +47,18 @@ pub(super) fn render(from: Pixels, recipe: &Recipe, rows: Range<usize>, store: &
     let mut row = Row::new(width, from.channels);
     let mut make = |index: usize, row: &mut Row| {
         resampler.row(index, row);
-        recipe.before_blur.iter().for_each(|tone| tone(row));
+        for tone in &recipe.before_blur {
+            tone(row);
+        }
     };
     for index in rows {
         match &mut blur {
             Some(blur) => blur.row(index, &mut row, &mut make),
             None => make(index, &mut row),
         }
-        recipe.after_blur.iter().for_each(|tone| tone(&mut row));
+        for tone in &recipe.after_blur {
+            tone(&mut row);
+        }
         store.push(&row);
     }
 }

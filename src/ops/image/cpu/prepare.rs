@@ -41,7 +41,9 @@ impl Chain {
             }
         }
         if from.area() == 0 {
-            axes.iter_mut().for_each(|axis| axis.shown = [0; 2]);
+            for axis in &mut axes {
+                axis.shown = [0; 2];
+            }
         }
         let mut recipe =
             Recipe { fill: self.fill(), step: made.step, ..Recipe::resample(axes, self.filter()) };

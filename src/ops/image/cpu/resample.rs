@@ -35,11 +35,13 @@ fn taps(axis: &Axis, filter: Filter, index: usize, weights: &mut Vec<f32>) -> us
         match filter {
             Filter::Cubic if x < 1.0 => (1.5 * x - 2.5) * x * x + 1.0,
             Filter::Cubic => ((2.5 - 0.5 * x) * x - 4.0) * x + 2.0,
-            _ => 1.0 - x,
+            Filter::Bilinear | Filter::Nearest => 1.0 - x,
         }
     }));
     let share = 1.0 / weights.iter().sum::<f32>();
-    weights.iter_mut().for_each(|weight| *weight *= share);
+    for weight in weights.iter_mut() {
+        *weight *= share;
+    }
     first
 }
 
@@ -69,7 +71,9 @@ impl Columns {
             all.ends.push(all.weights.len());
         }
         all.read.start = all.starts.iter().copied().min().unwrap_or(0);
-        all.starts.iter_mut().for_each(|start| *start = (*start - all.read.start) * channels);
+        for start in &mut all.starts {
+            *start = (*start - all.read.start) * channels;
+        }
         if (1..=UNROLLED_TAPS).contains(&longest) {
             let (mut padded, mut start) = (vec![0.0; longest * all.ends.len()], 0);
             for (column, &end) in padded.chunks_exact_mut(longest).zip(&all.ends) {

@@ -48,7 +48,9 @@ impl<'a> Store<'a> {
             };
             let (scale, bias) = (&scale[first..][..interleaved], &bias[first..][..interleaved]);
             let mut terms = [[0.0; 2]; 4];
-            terms.iter_mut().zip(scale.iter().zip(bias)).for_each(|(to, (a, b))| *to = [*a, *b]);
+            for (to, (a, b)) in terms.iter_mut().zip(scale.iter().zip(bias)) {
+                *to = [*a, *b];
+            }
             let float =
                 move |channel: usize, value: f32| value * terms[channel][0] + terms[channel][1];
             if dtype == DType::F32 {

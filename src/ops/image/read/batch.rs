@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use parking_lot::Mutex;
 
-use super::{MAX_SIZE, READ, Reader, views::Decoding};
+use super::{MAX_SIZE, READ, ReadImages, views::Decoding};
 use crate::{
     BoxError,
     ops::{
@@ -42,7 +42,7 @@ impl<'a> Space<'a> {
     }
 }
 
-impl Execute for Reader {
+impl Execute for ReadImages {
     fn run(&self, call: &CpuCall) -> Result<(), BoxError> {
         let source = call.source.ok_or("no folder of pictures was given")?;
         let (samples, spec) = (source.batch(call.iteration), source.spec());
@@ -85,7 +85,7 @@ impl Execute for Reader {
     }
 }
 
-impl Reader {
+impl ReadImages {
     fn read(&self, source: &Source, sample: Sample, space: &Space) -> Result<Entry, BoxError> {
         let (bytes, key) = (source.read(sample)?, sample.key);
         // One file that trips a decoder should not stop the runtime for good.

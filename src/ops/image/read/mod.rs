@@ -79,7 +79,7 @@ pub(super) const READ: Builtin = Builtin {
     output_suffixes: &["labels", "keys"],
     params: PARAMS.split_at(2).1,
     host_only: true,
-    build: |args| Ok(Box::new(Reader::new(args)?)),
+    build: |args| Ok(Box::new(ReadImages::new(args)?)),
     ..Builtin::BASE
 };
 
@@ -91,7 +91,7 @@ pub(super) const READ_REGIONS: Builtin = Builtin {
     ..READ
 };
 
-pub(crate) struct Reader {
+pub(crate) struct ReadImages {
     spec: SourceSpec,
     channels: usize,
     bound: [u32; 2],
@@ -101,7 +101,7 @@ pub(crate) struct Reader {
     eager: bool,
 }
 
-impl Reader {
+impl ReadImages {
     fn new(args: &Args) -> Result<Self, OpError> {
         use LastBatch::*;
         let spec = SourceSpec {
@@ -154,7 +154,7 @@ impl Reader {
     pub const AS_IN_A_GRAPH: (&str, &[&str]) = (READ.name, &[NEEDS, EAGER]);
 }
 
-impl Op for Reader {
+impl Op for ReadImages {
     fn outputs(&self) -> Vec<TensorType> {
         let batch = Dim::Named { name: BATCH.into(), max: self.spec.batch as u64 };
         let [height, width] = self.bound.map(|side| Dim::PerSample(side.into()));

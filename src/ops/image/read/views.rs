@@ -1,6 +1,6 @@
 //! Chooses what to decode of a picture, and what to keep of it within the bound.
 
-use super::Reader;
+use super::ReadImages;
 use crate::{
     ops::image::{
         amount::Sample,
@@ -103,7 +103,7 @@ pub(super) struct Decoding {
 }
 
 impl Decoding {
-    pub fn new(reader: &Reader, size: [u32; 2], key: u64) -> Self {
+    pub fn new(reader: &ReadImages, size: [u32; 2], key: u64) -> Self {
         let bound = reader.bound;
         let is_within = size[0] <= bound[0] && size[1] <= bound[1];
         let as_it_is = [Region::default()];

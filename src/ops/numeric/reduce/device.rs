@@ -3,7 +3,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Function, Reduce, run::Layout};
+use super::{Function, Reduce, run::ReducedShape};
 use crate::{
     Result,
     cuda::{Kernel, Launch, generated_ptx},
@@ -59,7 +59,7 @@ struct Pass {
 }
 
 impl Pass {
-    fn share_among_teams(&mut self, layout: &Layout, size: usize) {
+    fn share_among_teams(&mut self, layout: &ReducedShape, size: usize) {
         // A warp's neighbours along the outputs come first, since their reads are coalesced.
         let team = (layout.length * size / BYTES_A_MEMBER).clamp(1, THREADS / layout.inner.min(32));
         let team = 1 << team.ilog2();
@@ -95,7 +95,7 @@ impl Reduce {
     /// The pass that turns `layout`, of `from`, into the result. That stands for `length` elements.
     fn last_pass(
         &self,
-        layout: &Layout,
+        layout: &ReducedShape,
         from: DType,
         [input, output]: [u64; 2],
         length: usize,
@@ -137,7 +137,7 @@ impl Reduce {
 
     pub(super) fn launch_passes(&self, call: &mut DeviceCall) -> Result<()> {
         let (input, output) = (&call.inputs[0], call.outputs[0].address);
-        let layout = Layout::new(&input.shape, &self.axes);
+        let layout = ReducedShape::new(&input.shape, &self.axes);
         let count = layout.outer * layout.inner;
         if count == 0 {
             return Ok(());
@@ -156,7 +156,7 @@ impl Reduce {
         first.args.divisor = 1.0;
         call.launch(first.kernel, first.shape, &first.args)?;
 
-        let totals = Layout::new(&[parts, count], &[0]);
+        let totals = ReducedShape::new(&[parts, count], &[0]);
         let second =
             self.last_pass(&totals, self.running_type(), [call.scratch, output], layout.length);
         call.launch(SECOND_PASS + second.kernel, second.shape, &second.args)

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::{Function, Reduce, run::Layout};
+use super::{Function, Reduce, run::ReducedShape};
 use crate::ops::{
     CpuCall,
     numeric::{
@@ -28,7 +28,7 @@ struct Walk {
 }
 
 impl Walk {
-    fn new(Layout { kept, reduced, outer, length, inner }: Layout) -> Self {
+    fn new(ReducedShape { kept, reduced, outer, length, inner }: ReducedShape) -> Self {
         let by_outer = (inner < BLOCK / 4 && length > 16).then_some(inner);
         let before = |&&(_, stride): &&(usize, usize)| by_outer.is_some() && stride >= inner * 2;
         let (front, back) = kept.split_at(kept.iter().take_while(before).count());
@@ -89,7 +89,8 @@ impl Reduce {
                     );
                     *total = match self.function {
                         Function::Min => select_all(*total, values, minimum),
-                        _ => select_all(*total, values, maximum),
+                        Function::Max => select_all(*total, values, maximum),
+                        Function::Sum | Function::Mean => unreachable!("sums keep their order"),
                     };
                 }
             }
@@ -118,7 +119,9 @@ impl Reduce {
     /// Stores at most a block of totals.
     fn finish<A: Lane>(&self, length: usize, totals: &mut [A], output: &mut [u8]) {
         if self.function == Function::Mean {
-            cast_slice_mut::<A, f64>(totals).iter_mut().for_each(|total| *total /= length as f64);
+            for total in cast_slice_mut::<A, f64>(totals).iter_mut() {
+                *total /= length as f64;
+            }
         }
         block::convert(A::DTYPE, cast_slice(totals), self.output.dtype, output);
     }
@@ -128,7 +131,7 @@ impl Reduce {
         if output.is_empty() {
             return;
         }
-        let walk = Walk::new(Layout::new(call.input_shape(0), &self.axes));
+        let walk = Walk::new(ReducedShape::new(call.input_shape(0), &self.axes));
         let (&Walk { length, outputs, .. }, group) = (&walk, walk.group());
         let (size, identity) = (self.output.dtype.size(), A::of(self.identity(A::DTYPE)));
         let work = self.cost.work(self.name, self.from, length * outputs);
@@ -158,7 +161,9 @@ impl Reduce {
             }
         });
         let (totals, others) = partial.split_at_mut(outputs);
-        others.chunks(outputs).for_each(|part| self.fold(totals, part));
+        for part in others.chunks(outputs) {
+            self.fold(totals, part);
+        }
         for (totals, output) in totals.chunks_mut(BLOCK).zip(output.chunks_mut(BLOCK * size)) {
             self.finish(length, totals, output);
         }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A tensor seen as `[outer, length, inner]`, of which the middle is reduced.
-pub(super) struct Layout {
+pub(super) struct ReducedShape {
     /// Extents and strides.
     pub kept: Vec<(usize, usize)>,
     pub reduced: Vec<(usize, usize)>,
@@ -21,7 +21,7 @@ pub(super) struct Layout {
     pub inner: usize,
 }
 
-impl Layout {
+impl ReducedShape {
     pub fn new(shape: &[usize], axes: &[usize]) -> Self {
         let mut layout = Self { kept: vec![], reduced: vec![], outer: 1, length: 1, inner: 1 };
         for (axis, (extent, stride)) in dense_axes(shape).enumerate().filter(|it| it.1.0 != 1) {
