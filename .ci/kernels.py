@@ -70,6 +70,13 @@ def without_process_id(ptx: str) -> str:
     return re.sub(r"(?m)^\.global .* _ZN8internal2nv6target.*\n", "", ptx)
 
 
+def tables_of(source: Path) -> str:
+    """The generated headers that `source` includes, as comments. By them a test sees stale PTX."""
+    names = re.findall(r'#include ".*/generated/(.*)"', source.read_text())
+    lines = [line for name in names for line in Path("src/generated", name).read_text().splitlines()]
+    return "".join(f"// {line.strip()}\n" for line in lines if line.startswith("    CASE("))
+
+
 def compile_ptx(nvrtc: ctypes.CDLL, source: Path) -> str:
     """`source` is relative to the root, so that no symbol depends on where the checkout is."""
     program = ctypes.c_void_p()
@@ -84,7 +91,7 @@ def compile_ptx(nvrtc: ctypes.CDLL, source: Path) -> str:
             raise KernelError(f"NVRTC failed\n{log}")
         if log:
             print(log, file=sys.stderr)
-        return without_process_id(program_text(nvrtc, program, "PTX"))
+        return tables_of(source) + without_process_id(program_text(nvrtc, program, "PTX"))
     finally:
         nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
 

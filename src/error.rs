@@ -79,7 +79,7 @@ impl Error {
     #[cfg(feature = "runtime")]
     pub(crate) fn with_source(mut self, users: BoxError) -> Self {
         let error = Contained::new(users);
-        let shown = crate::user_code::catch(|| format!("{:#}", *error))
+        let shown = crate::user_code::catch(|| with_causes(&**error))
             .unwrap_or_else(|panic| format!("its error panicked when shown: {panic}"));
         self.0.source = Some(Arc::new(UsersError { error, shown }));
         self
@@ -113,6 +113,13 @@ impl Error {
     pub fn iteration(&self) -> Option<u64> {
         self.0.step.as_ref().map(|&(_, iteration)| iteration)
     }
+}
+
+/// An error and its sources. A chain that loops is cut short.
+#[cfg(feature = "runtime")]
+fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source()).take(32);
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 impl fmt::Display for Error {

@@ -11,7 +11,8 @@
 //! across iterations is proved when a runtime lowers the plan.
 //!
 //! It proves nothing of what an external operator or a graph's kernel does, nor that a plan is fast
-//! or comes from any particular graph. It shares no logic with the scheduler.
+//! or comes from any particular graph: the options that it lists are only a record. It shares no
+//! logic with the scheduler.
 
 /// Returns a damaged-plan error unless the condition holds.
 macro_rules! require {
@@ -49,6 +50,7 @@ pub(crate) fn prove(program: Program) -> Result<Proved> {
     for part in [dataflow::prove, placement::prove, safety::prove, regions::prove] {
         part(&program).map_err(shortened)?;
     }
+    log::debug!("proved {} steps on {} streams", program.steps.len(), program.streams);
     Ok(Proved(program))
 }
 

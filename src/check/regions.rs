@@ -11,9 +11,14 @@ use crate::{
 
 pub(super) fn prove(program: &Program) -> Result<()> {
     let Some(source) = program.steps.iter().find(|step| step.is_source()) else { return Ok(()) };
-    let reader = source.builtin().and_then(|op| op.downcast::<ReadImages>());
-    let Some(stored) = reader.and_then(ReadImages::regions) else { return Ok(()) };
-    let read = regions::find(program, source);
+    let Some(reader) = source.builtin().and_then(|op| op.downcast::<ReadImages>()) else {
+        return Ok(());
+    };
+    let mut read = regions::find(program, source);
+    let whole = [Region::default()];
+    let stored = reader.regions().unwrap_or(&whole);
+    // Pictures that nothing crops or scales are read whole.
+    read.reads_whole |= read.regions.is_empty();
 
     // The scheduler may have reordered the readers.
     let mut unserved: Vec<_> = read.regions.iter().map(Region::record).collect();
@@ -25,11 +30,12 @@ pub(super) fn prove(program: &Program) -> Result<()> {
             None => all_are_read = false,
         }
     }
-    let has_whole = stored.iter().any(Region::is_whole);
+    let wholes = stored.iter().filter(|region| region.is_whole()).count();
     // Readers for whom the list has no room share the whole picture.
-    let is_full = has_whole && stored.len() == MAX_REGIONS;
+    let is_full = wholes == 1 && stored.len() == MAX_REGIONS;
     require!(
-        all_are_read && (is_full || (unserved.is_empty() && has_whole == read.reads_whole)),
+        all_are_read
+            && (is_full || (unserved.is_empty() && wholes == usize::from(read.reads_whole))),
         "the `needs` of step `{}` are not what the steps after it read of its pictures; \
          edit the graph, and compile it again",
         source.name

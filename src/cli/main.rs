@@ -27,6 +27,8 @@ use clap::{Parser, Subcommand};
 type Outcome = Result<ExitCode, streamplan::BoxError>;
 
 /// Compiles a CPU+GPU dataflow graph into a proved execution plan, and runs it.
+///
+/// RUST_LOG=debug prints what the compiler decides, and RUST_LOG=trace each decision.
 #[derive(Parser)]
 #[command(name = "streamplan", version)]
 struct Cli {

@@ -32,11 +32,16 @@ pub(super) fn fuse(program: &mut Program) {
         let is_private = uses[between.index()] == 1
             && program[producer].outputs.len() == 1
             && !is_awaited[producer.index()];
-        if is_private && let Some(fusion) = propose(program, &program[producer], &program[consumer])
-        {
-            log::trace!("`{}` takes over `{}`", program[consumer].name, program[producer].name);
-            absorb(program, producer, consumer, fusion);
-            stays[producer.index()] = false;
+        let (first, second) = (&program[producer], &program[consumer]);
+        let proposal =
+            if is_private { propose(program, first, second) } else { Err("others need it") };
+        match proposal {
+            Ok(fusion) => {
+                log::trace!("`{}` takes over `{}`", second.name, first.name);
+                absorb(program, producer, consumer, fusion);
+                stays[producer.index()] = false;
+            }
+            Err(reason) => log::trace!("`{}` leaves `{}` apart: {reason}", second.name, first.name),
         }
     }
     if stays.contains(&false) {
@@ -50,25 +55,26 @@ struct Fusion {
     cost_us: f64,
 }
 
-fn propose(program: &Program, producer: &Step, consumer: &Step) -> Option<Fusion> {
-    let (first, second) = (producer.builtin()?, consumer.builtin()?);
+/// The error says why not.
+fn propose(program: &Program, producer: &Step, consumer: &Step) -> Result<Fusion, &'static str> {
+    let (first, second) = producer.builtin().zip(consumer.builtin()).ok_or("one is external")?;
     if producer.backend != consumer.backend {
-        return None;
+        return Err("their backends differ");
     }
     let inputs = FusionInputs { own: &consumer.inputs, producers: &producer.inputs };
-    let rewrite = second.fuse(&**first, inputs)?;
-    let op = program.parse(&rewrite).ok()?;
+    let rewrite = second.fuse(&**first, inputs).ok_or("their operators do not fuse")?;
+    let op = program.parse(&rewrite).map_err(|_| "the fused operator refuses them")?;
     let on_device = consumer.backend == Backend::Gpu;
     // The fused step has the consumer's outputs and scratch.
     if op.outputs() != second.outputs()
         || op.scratch_bytes(on_device) > second.scratch_bytes(on_device)
     {
-        return None;
+        return Err("the fused step would need other memory");
     }
     // Costs that the graph gives shrink by as much as the estimates do.
     let saving = op.cost_us(on_device) / (first.cost_us(on_device) + second.cost_us(on_device));
     let cost_us = (producer.cost_us + consumer.cost_us) * saving;
-    Some(Fusion { op, inputs: rewrite.inputs, cost_us })
+    Ok(Fusion { op, inputs: rewrite.inputs, cost_us })
 }
 
 fn absorb(program: &mut Program, producer: StepId, consumer: StepId, fusion: Fusion) {

@@ -31,12 +31,14 @@ pub(super) fn narrow_source(program: &mut Program) -> Result<()> {
         regions.push(Region::default());
     }
     let op = source.builtin().expect("a source is built in");
-    let reader = op.downcast::<ReadImages>().expect("no other operator is a source");
+    let Some(reader) = op.downcast::<ReadImages>() else { return Ok(()) };
     let rewrite = reader.reading_only(op.params(), &regions, program.settings.fusion);
     let too_large = |OpError { message, .. }| {
         Error::new(
             ErrorKind::Limit,
-            format!("the source cannot hold what is read of it: {message}"),
+            format!(
+                "the source cannot grow to hold what is read of it: {message}; give it a `max_size`"
+            ),
         )
     };
     let op = program.parse(&rewrite).map_err(too_large)?;

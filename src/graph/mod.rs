@@ -100,6 +100,7 @@ impl Graph {
         let mut translated = translate::translate(&syntax, &symbols, &order, folder, &errors)?;
         drop(symbols);
         let dropped = prune::prune(&syntax, &mut translated);
+        log::debug!("{} nodes give {} steps", syntax.nodes.len(), translated.program.steps.len());
         check::debug_verify(&translated.program, "the front end");
         let warnings = warn_of_dropped(file, &syntax, &dropped);
         let destinations = syntax.outputs.iter().map(|output| output.device()).collect();

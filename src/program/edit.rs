@@ -39,7 +39,7 @@ impl Program {
         inputs: Vec<TensorId>,
     ) -> Result<(), OpError> {
         self[id].inputs = inputs;
-        if !self.set_builtin(id, op) {
+        if !self.set_builtin(id, op)? {
             return Ok(());
         }
         for later in (id.index() + 1..self.steps.len()).map(StepId::new) {
@@ -48,7 +48,7 @@ impl Program {
             match &step.operator {
                 Operator::Builtin(op) if op.input_types() != types => {
                     let op = Instance::new(op.builtin(), op.params().clone(), types, &self.dims)?;
-                    self.set_builtin(later, op);
+                    self.set_builtin(later, op)?;
                 }
                 Operator::Copy(_) => {
                     let copy = step.outputs[0];
@@ -61,15 +61,19 @@ impl Program {
     }
 
     /// Returns whether an output's type has changed.
-    fn set_builtin(&mut self, id: StepId, op: Instance) -> bool {
+    fn set_builtin(&mut self, id: StepId, op: Instance) -> Result<bool, OpError> {
         let mut has_changed = false;
         for (position, ty) in op.outputs().into_iter().enumerate() {
             let output = self[id].outputs[position];
+            if ty.checked_bytes().is_none() {
+                let name = &self[output].name;
+                return Err(OpError::new(format!("`{name}` would be {ty}, which is too large")));
+            }
             has_changed |= self[output].ty != ty;
             self[output].ty = ty;
         }
         self[id].operator = Operator::Builtin(op);
-        has_changed
+        Ok(has_changed)
     }
 
     /// Drops the steps that are not marked, and what they write. Nothing else may refer to them.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::BoxError;
 
-/// Encoded pictures with labels, in a fixed order and never none. A sample's `place` counts from 0.
+/// Encoded pictures with labels, in a fixed order. A sample's `place` counts from 0.
 pub(super) trait Dataset: Send + Sync {
     fn len(&self) -> u64;
 
@@ -16,6 +16,7 @@ pub(super) trait Dataset: Send + Sync {
     /// What messages call the sample.
     fn name(&self, place: u64) -> String;
 
-    /// Many threads call this at once. An error makes the sample a broken picture.
+    /// Many threads call this at once. An error makes the sample a broken picture, and so should
+    /// more bytes than `limits::FILE_BYTES`.
     fn read(&self, place: u64) -> Result<Cow<'_, [u8]>, BoxError>;
 }

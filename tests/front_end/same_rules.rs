@@ -104,6 +104,29 @@ fn the_source_decodes_what_its_readers_read() {
 }
 
 #[test]
+fn the_needs_cannot_be_left_out() {
+    let plan = compile(PICTURES).to_ron();
+    let (start, end) = (plan.find("needs: [").unwrap(), plan.find("), cost_us").unwrap());
+    let whole = format!("needs: [{}]", "(stages: []), ".repeat(256));
+    for needs in ["", "needs: []", "needs: [(stages: [])]", &whole] {
+        let error = Plan::parse(&[&plan[..start], needs, &plan[end..]].concat()).expect_err(needs);
+        assert_says(error, "the `needs` of step `images`");
+    }
+}
+
+#[test]
+fn a_source_that_would_grow_too_large_is_refused() {
+    let graph = Graph::parse(
+        r#"(nodes: [(name: "images", op: "read_images", backend: Cpu, params: (batch: 90)),
+        (name: "p", op: "pad", backend: Cpu, inputs: ["images"], params: (border: 30000), keep: true),
+        (name: "r", op: "resize", backend: Cpu, inputs: ["images"], params: (size: 4000), keep: true)])"#,
+    );
+    let error = graph.unwrap().compile(&CompileOptions::new()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit);
+    assert_says(error, "`p` would be U8[batch, <=");
+}
+
+#[test]
 fn a_reader_with_other_keys_draws_other_windows_than_the_source() {
     let plan =
         compile(&PICTURES.replace("Gpu", "Cpu").replace(r#""c"]"#, r#""c", "images.labels"]"#))

@@ -120,6 +120,8 @@ fn each_change_to_a_node_is_named() {
         assert_eq!(edited(&text, from, to), [format!("changed a: {expected}")]);
     }
     assert_eq!(edited(&text, "[\"a\"]", "[\"a\", \"a\"]"), ["changed b: inputs a -> a, a"]);
+    let one = text.replace("cost_us: 2", "cost_us: 1");
+    assert_eq!(edited(&one, "cost_us: 1", ""), ["changed a: cost 1.0 us -> unstated"]);
     let respelled = compile(&text.replace("k: 1", "k: 1.0"), Policy::Dfs);
     assert!(compile(&text, Policy::Dfs).diff(&respelled).is_empty());
 }

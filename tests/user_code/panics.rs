@@ -191,3 +191,17 @@ fn a_panic_in_a_pipelines_inputs_loses_no_iteration() {
         assert_eq!(rest.collect::<Vec<_>>(), [0, 1, 2]);
     });
 }
+
+#[test]
+fn the_alternate_form_shows_each_cause_of_a_nested_failure_once() {
+    let pool = pool(1);
+    let inner = side_by_side(1, &pool).host_fn(STEP, |_| Err("no luck".into())).build().unwrap();
+    let inner = std::sync::Mutex::new(inner);
+    let run_inner = move |_: &streamplan::HostStep| {
+        inner.lock().unwrap().run(Inputs::new())?;
+        Ok(())
+    };
+    let mut outer = side_by_side(1, &pool).host_fn(STEP, run_inner).build().unwrap();
+    let error = outer.run(Inputs::new()).unwrap_err();
+    assert_eq!(format!("{error:#}"), format!("{error}: {error}: no luck"));
+}

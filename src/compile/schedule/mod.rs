@@ -34,7 +34,7 @@ pub(super) fn schedule(program: &mut Program) -> Result<()> {
     let finds_width = settings.policy == Policy::Minimal && settings.max_streams.is_none();
     let needs_width = !finds_width || settings.max_memory.is_some();
     program.width = if needs_width { streams::minimal::width(&dag) } else { None };
-    log::debug!("{} steps, {} edges, width {:?}", dag.len(), dag.edge_count(), program.width);
+    log::debug!("{} steps, {} edges", dag.len(), dag.edge_count());
 
     let (dag, streams, order) = assign_streams(program, dag);
     let sweep = Sweep::new(&dag, &streams);

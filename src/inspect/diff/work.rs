@@ -44,7 +44,14 @@ pub(super) fn compare_step(
     });
     // Costs that round to the same text are shown in full.
     let rounded = [was, is].map(|step| Time(step.cost_us).to_string());
-    if rounded[0] == rounded[1] {
+    if was.cost_us == is.cost_us {
+        let is_unstated = |step: &Step| !step.cost_is_known && step.op().contains('.');
+        match [was, is].map(is_unstated) {
+            [true, false] => field("cost", "unstated".to_owned(), rounded[1].clone()),
+            [false, true] => field("cost", rounded[0].clone(), "unstated".to_owned()),
+            [true, true] | [false, false] => {}
+        }
+    } else if rounded[0] == rounded[1] {
         compare("cost", |_, step| format!("{} us", step.cost_us));
     } else {
         compare("cost", |_, step| Time(step.cost_us).to_string());

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     ops::{Args, Builtin, OpError},
-    tensor::{DType, TensorType},
+    tensor::{DType, Dim, TensorType},
 };
 
 pub(super) struct ImageOperator {
@@ -22,14 +22,22 @@ pub(super) struct ImageOperator {
 pub(super) trait Effect: Send + Sync {
     fn kind(&self) -> Kind;
 
+    /// The height and width of its result, if its parameters fix them.
+    fn size(&self) -> Option<[u32; 2]> {
+        None
+    }
+
     /// The shape rule, on `U8[samples, height, width, channels]`.
-    fn reshape(&self, _pictures: &mut TensorType) -> Result<(), OpError> {
+    fn reshape(&self, pictures: &mut TensorType) -> Result<(), OpError> {
+        if let Some(size) = self.size() {
+            pictures.shape[1..3].clone_from_slice(&size.map(|side| Dim::Fixed(side.into())));
+        }
         Ok(())
     }
 
     /// The usual size of its result, if it sets one. The source plans its memory by this.
     fn usual_size(&self) -> Option<[u32; 2]> {
-        None
+        self.size()
     }
 
     /// Changes where one sample's pixels come from.
@@ -51,7 +59,7 @@ pub(super) enum Kind {
         fill: u8,
     },
     Flip,
-    /// Changes each pixel by itself.
+    /// Changes each pixel's colours by themselves, and leaves a fourth channel alone.
     Tone,
     Blur {
         radius: u32,

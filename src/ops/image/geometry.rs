@@ -20,10 +20,6 @@ pub(super) fn fixed_size(pictures: &TensorType) -> Option<[u64; 2]> {
     }
 }
 
-pub(super) fn set_size(pictures: &mut TensorType, size: [u32; 2]) {
-    pictures.shape[1..3].clone_from_slice(&size.map(|side| Dim::Fixed(side.into())));
-}
-
 /// One axis of an output, as a map into its source. Pixel `i` spans `i` to `i + 1`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Axis {

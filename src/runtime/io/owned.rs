@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{scope::Scope, tensor::Tensor};
 use crate::{
-    DType, Element, Result,
+    DType, Device, Element, Result,
     runtime::memory::{Contents, Region},
 };
 
@@ -23,7 +23,7 @@ use crate::{
 /// for _ in 0..3 {
 ///     x = runtime.run(Inputs::new().owned("x", &x))?.take_owned("y")?;
 /// }
-/// assert_eq!(x.to_vec::<i32>()?, [8, 16]);
+/// assert_eq!((x.device(), x.to_vec::<i32>()?), (streamplan::Device::Cpu, vec![8, 16]));
 /// # Ok::<(), streamplan::Error>(())
 /// ```
 #[derive(Clone)]
@@ -43,6 +43,11 @@ impl OwnedTensor {
     /// Its dimensions.
     pub fn shape(&self) -> &[usize] {
         &self.0.shape
+    }
+
+    /// Where its memory is. On the CPU backend that is always the host.
+    pub fn device(&self) -> Device {
+        self.0.block.memory.device()
     }
 
     /// Its elements in place. Fails for a tensor on a GPU, or of another type.

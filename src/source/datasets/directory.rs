@@ -29,8 +29,8 @@ struct Listing {
     fingerprint: u64,
 }
 
-pub(super) fn open(folder: &Path) -> Option<Result<Box<dyn Dataset>>> {
-    Some(Listing::of(folder).map(|listing| Box::new(listing) as _))
+pub(super) fn open(folder: &Path) -> Result<Box<dyn Dataset>> {
+    Ok(Box::new(Listing::of(folder)?))
 }
 
 impl Listing {

@@ -5,14 +5,19 @@ mod directory;
 use std::path::Path;
 
 use super::dataset::Dataset;
-use crate::Result;
+use crate::{Error, ErrorKind, Result};
 
 /// Gives `None` for a path that is not of its kind.
 type Open = fn(&Path) -> Option<Result<Box<dyn Dataset>>>;
 
-/// They are asked in turn. The last takes any path, and says what is wrong with it.
-const KINDS: &[Open] = &[directory::open];
+/// They are asked in turn. A path that none of them knows is taken for a folder.
+const KINDS: &[Open] = &[];
 
 pub(super) fn open(path: &Path) -> Result<Box<dyn Dataset>> {
-    KINDS.iter().find_map(|open| open(path)).expect("the last kind takes any path")
+    let dataset =
+        KINDS.iter().find_map(|open| open(path)).unwrap_or_else(|| directory::open(path))?;
+    if dataset.len() == 0 {
+        return Err(Error::new(ErrorKind::Input, format!("{} has no picture", path.display())));
+    }
+    Ok(dataset)
 }

@@ -60,7 +60,6 @@ impl Rated {
         let simulated = draft.sort_by_start(problem);
         let waits = merge::waits(problem, &draft, &simulated);
         let sync_cost = sync_cost(waits.len(), &draft.sequences(problem));
-        log::trace!("a draft takes {:.1} us, with {} waits", simulated.time, waits.len());
         Self { sync_cost, time: simulated.time, waits, draft }
     }
 }

@@ -41,7 +41,7 @@ pub(super) fn pack(conflicts: &Conflicts) -> Vec<u64> {
             best.clone_from(&latest);
         }
     }
-    log::debug!("packed into {} bytes; the floor is {floor:?}", height(&best).unwrap_or(0));
+    log::debug!("packed into {} bytes", height(&best).unwrap_or(0));
     debug_assert!(height(&best).unwrap_or(0) >= floor.unwrap_or(0));
     best
 }

@@ -19,18 +19,20 @@ DEVICE void round_to_levels(f32 (&run)[RUN][C]) {
     for (int n = 0; n < RUN * C; n++) run[n / C][n % C] = level(run[n / C][n % C]);
 }
 
-template <typename S, int C>
-DEVICE void apply_tone(const Tone& tone, f32 (&run)[RUN][C]) {
-    if constexpr (S::HAS_TONE) {
+// The first of these is chosen for an operator that has `apply`.
+template <typename S, int C, typename = decltype(&S::template apply<1>)>
+DEVICE void apply_tone(S*, const Tone& tone, f32 (&run)[RUN][C]) {
 #pragma unroll
-        for (auto& pixel : run) S::template apply<C == 1 ? 1 : 3>(tone, pixel);
-    }
+    for (auto& pixel : run) S::template apply<C == 1 ? 1 : 3>(tone, pixel);
 }
+
+template <int C>
+DEVICE void apply_tone(void*, const Tone&, f32 (&)[RUN][C]) {}
 
 template <int C>
 DEVICE void apply_tones(const Recipe& recipe, int first, int end, f32 (&run)[RUN][C]) {
 #define CASE(NUMBER, STAGE) \
-    case NUMBER: apply_tone<STAGE>(recipe.tones[index], run); break;
+    case NUMBER: apply_tone(static_cast<STAGE*>(nullptr), recipe.tones[index], run); break;
 #pragma unroll 1
     for (int index = first; index < end; index++) {
         switch (recipe.tones[index].kernel) { IMAGE_STAGES(CASE) }

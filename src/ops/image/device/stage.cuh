@@ -1,4 +1,7 @@
 // A stage's parameters, their values for one sample, and what an operator's kernel works on.
+//
+// Each operator's struct has `prepare(Draft&, Drawn)`. One that adds a tone also has
+// `apply<COLOURS>(const Tone&, f32* pixel)`, which leaves whole levels.
 #pragma once
 
 #include "../../philox.cuh"
@@ -61,10 +64,4 @@ struct Draft {
         tone.kernel = drawn.args.kernel;
         return tone;
     }
-};
-
-// Each operator's struct has `prepare(Draft&, Drawn)`. One that adds a tone sets HAS_TONE, and has
-// `apply<COLOURS>(const Tone&, f32* pixel)`, which leaves whole levels.
-struct Stage {
-    static constexpr bool HAS_TONE = false;
 };

@@ -3,9 +3,7 @@
 
 #include "../device/stage.cuh"
 
-struct stage_color_jitter : Stage {
-    static constexpr bool HAS_TONE = true;
-
+struct stage_color_jitter {
     static DEVICE void prepare(Draft& draft, Drawn drawn) {
         const f32 luma[3] = {0.299f, 0.587f, 0.114f};
         const f32 quarter_turn[3][3] = {{-0.168622f, -0.329805f, 0.498427f},

@@ -3,7 +3,7 @@
 
 #include "../device/stage.cuh"
 
-struct stage_crop : Stage {
+struct stage_crop {
     enum Placement { CENTER, RANDOM, AT };
 
     static DEVICE void prepare(Draft& draft, Drawn drawn) {

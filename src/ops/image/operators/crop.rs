@@ -1,16 +1,13 @@
 //! A window of a given size: central, random, or at a given place.
 
-use crate::{
-    ops::{
-        Args, Builtin, OpError,
-        image::{
-            amount::{self, Amount, Drawn},
-            effect::{Effect, ImageOperator, KernelArguments, Kind},
-            geometry::{self, Axis},
-            params::{self, FILL, SIZE, TO_SIZE},
-        },
+use crate::ops::{
+    Args, Builtin, OpError,
+    image::{
+        amount::{self, Amount, Drawn},
+        effect::{Effect, ImageOperator, KernelArguments, Kind},
+        geometry::Axis,
+        params::{self, FILL, SIZE, TO_SIZE},
     },
-    tensor::TensorType,
 };
 
 pub(super) const CENTER_CROP: ImageOperator = ImageOperator {
@@ -80,12 +77,7 @@ impl Effect for Crop {
         Kind::Window { fill: self.fill }
     }
 
-    fn reshape(&self, pictures: &mut TensorType) -> Result<(), OpError> {
-        geometry::set_size(pictures, self.size);
-        Ok(())
-    }
-
-    fn usual_size(&self) -> Option<[u32; 2]> {
+    fn size(&self) -> Option<[u32; 2]> {
         Some(self.size)
     }
 

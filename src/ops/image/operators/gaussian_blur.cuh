@@ -3,7 +3,7 @@
 
 #include "../device/stage.cuh"
 
-struct stage_gaussian_blur : Stage {
+struct stage_gaussian_blur {
     static DEVICE void prepare(Draft& draft, Drawn drawn) {
         draft.sigma = drawn.value(0);
         draft.radius = draft.sigma > 0.0f ? drawn.number(0) : 0;

@@ -42,5 +42,5 @@ fn the_generated_header_is_current() {
             cases.push(format!("CASE({number}, stage_{kernel})"));
         }
     }
-    crate::ops::headers::keep_current("image_stages", &includes, &cases);
+    crate::ops::headers::keep_current("image_stages", &includes, &cases, &["prepare", "render"]);
 }

@@ -4,6 +4,6 @@
 #include "../device/stage.cuh"
 
 // store.cuh does the work.
-struct stage_normalize : Stage {
+struct stage_normalize {
     static DEVICE void prepare(Draft&, Drawn) {}
 };

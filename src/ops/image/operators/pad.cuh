@@ -3,7 +3,7 @@
 
 #include "../device/stage.cuh"
 
-struct stage_pad : Stage {
+struct stage_pad {
     // The numbers are the border before each axis, and then the border after it or else its size.
     static DEVICE void prepare(Draft& draft, Drawn drawn) {
         bool is_border = drawn.args.amounts[0].low != 0.0f;

@@ -40,7 +40,7 @@ DEVICE Rectangle draw_window(i64 rows, i64 columns, Interval area, Interval log_
     return {{(rows - high) / 2, (columns - wide) / 2}, {high, wide}};
 }
 
-struct stage_random_resized_crop : Stage {
+struct stage_random_resized_crop {
     static DEVICE void prepare(Draft& draft, Drawn drawn) {
         auto range = [&](int which) {
             return Interval{drawn.args.amounts[which].low, drawn.args.amounts[which].high};

@@ -3,18 +3,15 @@
 //! The decoder and the kernel must draw the same windows, so drawing uses only operations that
 //! IEEE 754 defines to the bit, and never a product that a compiler could fuse with a sum.
 
-use crate::{
-    ops::{
-        Args, Builtin, OpError, Param,
-        image::{
-            amount::{self, Amount, Drawn},
-            effect::{Effect, ImageOperator, KernelArguments, Kind},
-            geometry::{self, Axis, Filter},
-            params::{self, FILTER, SIZE, TO_SIZE},
-        },
-        philox::{self, Draws},
+use crate::ops::{
+    Args, Builtin, OpError, Param,
+    image::{
+        amount::{self, Amount, Drawn},
+        effect::{Effect, ImageOperator, KernelArguments, Kind},
+        geometry::{Axis, Filter},
+        params::{self, FILTER, SIZE, TO_SIZE},
     },
-    tensor::TensorType,
+    philox::{self, Draws},
 };
 
 pub(super) const RANDOM_RESIZED_CROP: ImageOperator = ImageOperator {
@@ -71,12 +68,7 @@ impl Effect for ResizedCrop {
         Kind::Resample(self.filter)
     }
 
-    fn reshape(&self, pictures: &mut TensorType) -> Result<(), OpError> {
-        geometry::set_size(pictures, self.size);
-        Ok(())
-    }
-
-    fn usual_size(&self) -> Option<[u32; 2]> {
+    fn size(&self) -> Option<[u32; 2]> {
         Some(self.size)
     }
 

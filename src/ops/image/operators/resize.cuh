@@ -3,7 +3,7 @@
 
 #include "../device/stage.cuh"
 
-struct stage_resize : Stage {
+struct stage_resize {
     static DEVICE void prepare(Draft& draft, Drawn drawn) {
         i64 side = drawn.number(2), shorter = max(min(draft.axes[0].size, draft.axes[1].size), 1ll);
 #pragma unroll

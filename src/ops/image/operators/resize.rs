@@ -69,12 +69,7 @@ impl Effect for ToSize {
         Kind::Resample(self.filter)
     }
 
-    fn reshape(&self, pictures: &mut TensorType) -> Result<(), OpError> {
-        geometry::set_size(pictures, self.size);
-        Ok(())
-    }
-
-    fn usual_size(&self) -> Option<[u32; 2]> {
+    fn size(&self) -> Option<[u32; 2]> {
         Some(self.size)
     }
 

@@ -3,9 +3,7 @@
 
 #include "../device/stage.cuh"
 
-struct stage_solarize : Stage {
-    static constexpr bool HAS_TONE = true;
-
+struct stage_solarize {
     static DEVICE void prepare(Draft& draft, Drawn drawn) {
         draft.add_tone(drawn).numbers[0].at[0] = drawn.value(0);
     }

@@ -164,5 +164,5 @@ fn the_generated_header_is_current() {
     for (number, Function { device, .. }) in FUNCTIONS.iter().enumerate() {
         cases.push(format!("CASE({number}, {device})"));
     }
-    crate::ops::headers::keep_current("binary_functions", "", &cases);
+    crate::ops::headers::keep_current("binary_functions", "", &cases, &["binary"]);
 }

@@ -132,5 +132,5 @@ fn the_generated_header_is_current() {
     for (number, Function { needs_floats, device, .. }) in FUNCTIONS.iter().enumerate() {
         cases.push(format!("CASE({number}, {needs_floats}, {device})"));
     }
-    crate::ops::headers::keep_current("unary_functions", "", &cases);
+    crate::ops::headers::keep_current("unary_functions", "", &cases, &["unary"]);
 }
