@@ -19,7 +19,12 @@ ROOT = Path(__file__).resolve().parent.parent
 # The oldest CUDA 12 compiler, since a driver refuses PTX that is newer than itself.
 NVRTC = ("nvidia-cuda-nvrtc-cu12==12.0.140", "nvidia/cuda_nvrtc/lib/libnvrtc.so.12")
 PTXAS = ("nvidia-cuda-nvcc==13.0.88", "nvidia/cu13/bin/ptxas")
-OPTIONS = [b"--gpu-architecture=compute_60", b"--std=c++17", b"-default-device", b"--include-path=src/ops"]
+OPTIONS = [
+    b"--gpu-architecture=compute_60",
+    b"--std=c++17",
+    b"-default-device",
+    b"--include-path=src/ops",
+]
 ENTRY_REPORT = re.compile(
     r"Function properties for (\S+)\s+(\d+) bytes stack frame, "
     r"(\d+) bytes spill stores, (\d+) bytes spill loads"
@@ -73,7 +78,9 @@ def without_process_id(ptx: str) -> str:
 def tables_of(source: Path) -> str:
     """The generated headers that `source` includes, as comments. By them a test sees stale PTX."""
     names = re.findall(r'#include ".*/generated/(.*)"', source.read_text())
-    lines = [line for name in names for line in Path("src/generated", name).read_text().splitlines()]
+    lines = [
+        line for name in names for line in Path("src/generated", name).read_text().splitlines()
+    ]
     return "".join(f"// {line.strip()}\n" for line in lines if line.startswith("    CASE("))
 
 

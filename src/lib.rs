@@ -42,6 +42,7 @@ mod source;
 mod suggest;
 mod tensor;
 mod text;
+#[cfg_attr(not(feature = "runtime"), allow(dead_code))]
 mod user_code;
 
 #[cfg(feature = "runtime")]

@@ -6,6 +6,7 @@ use super::library::{Nvrtc, Program, TextCalls};
 use crate::{Error, ErrorKind, Result};
 
 /// NVRTC's version and place, or why it is absent.
+#[cfg_attr(not(feature = "runtime"), allow(dead_code))]
 pub(crate) fn describe() -> Result<String> {
     let Nvrtc { version: (major, minor), path, .. } = Nvrtc::get()?;
     Ok(format!("{major}.{minor} ({})", path.display()))
