@@ -8,6 +8,7 @@ import argparse
 import dataclasses
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -115,7 +116,9 @@ def prepare(args: argparse.Namespace, scratch: str) -> tuple[Harness, dict[str, 
     # Every process would compile the PTX anew if the driver could not write its usual cache.
     variables["CUDA_CACHE_PATH"] = f"{scratch}/ptx-cache"
     variables["CUDA_CACHE_DISABLE"] = "0"
-    return Harness(args.kit.resolve(), logs, found, not args.test_driver, variables), build
+    kit = shutil.copytree(args.kit, Path(scratch, "kit"))
+    shutil.unpack_archive(kit / "bin.tar.gz", kit)
+    return Harness(kit, logs, found, not args.test_driver, variables), build
 
 
 def chosen_parts(names: list[str]) -> list[Part]:
