@@ -37,8 +37,8 @@ fn reaches_its_memory(program: &Program, step: &Step) -> Result<()> {
         (_, Backend::Mixed) => (PINNED, DEVICE),
     };
     let read = step.inputs.iter().map(|&id| (&program[id], "read", reads));
-    let written = step.outputs.iter().chain(&step.scratch);
-    for (tensor, verb, allowed) in read.chain(written.map(|&id| (&program[id], "write", writes))) {
+    let written = step.written().map(|id| (&program[id], "write", writes));
+    for (tensor, verb, allowed) in read.chain(written) {
         require!(
             allowed.contains(&tensor.memory),
             "step `{name}`, with backend {backend:?}, cannot {verb} `{}` in {} memory",

@@ -23,7 +23,7 @@ pub(super) fn prune(graph: &GraphFile, translated: &mut Translated) -> Vec<usize
             for earlier in &step.after {
                 live[earlier.index()] = true;
             }
-            for id in step.inputs.iter().chain(&step.outputs).chain(&step.scratch) {
+            for id in step.tensors() {
                 needed[id.index()] = true;
                 read_on_host[id.index()] |= step.backend != Backend::Gpu;
             }

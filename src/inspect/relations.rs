@@ -72,7 +72,7 @@ pub(super) fn previous_holders(program: &Program) -> Vec<Vec<TensorId>> {
     let mut holders = vec![Vec::new(); program.tensors.len()];
     // In each arena, from the start of a range to its end and its latest tensor.
     let mut arenas: [BTreeMap<u64, (u64, TensorId)>; 3] = Default::default();
-    for &id in program.steps.iter().flat_map(|step| step.outputs.iter().chain(&step.scratch)) {
+    for id in program.steps.iter().flat_map(|step| step.written()) {
         let tensor = &program[id];
         let Place::Arena(start) = tensor.place else { continue };
         let end = start + tensor.ty.bytes();

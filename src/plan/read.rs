@@ -175,7 +175,7 @@ impl Reader<'_> {
             scratch,
             after,
             cost_us: if row.cost_us == STATED_ONE && row.op.contains('.') {
-                1.0
+                UNSTATED_COST_US
             } else {
                 row.cost_us
             },

@@ -204,8 +204,8 @@ impl Pool {
     }
 
     /// For a thread with a permit that is idle in a runtime: runs parts of an open loop of the
-    /// iteration
-    /// `latest`, or of an earlier one. Any other loop might wait for a lock that this thread holds.
+    /// iteration `latest`, or of an earlier one. Any other loop might wait for a lock that this
+    /// thread holds.
     #[inline]
     pub(crate) fn assist(&self, latest: Owner) -> Help {
         self.0.workers.assist(Some(latest))

@@ -148,7 +148,7 @@ impl Program {
     pub fn writers(&self) -> Vec<Option<StepId>> {
         let mut writers = vec![None; self.tensors.len()];
         for (index, step) in self.steps.iter().enumerate() {
-            for tensor in step.outputs.iter().chain(&step.scratch) {
+            for tensor in step.written() {
                 writers[tensor.index()] = Some(StepId::new(index));
             }
         }

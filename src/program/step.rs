@@ -130,9 +130,14 @@ impl Step {
         if let Operator::Copy(copy) = self.operator { Some(copy) } else { None }
     }
 
+    /// Its outputs and its scratch.
+    pub fn written(&self) -> impl Iterator<Item = TensorId> + Clone {
+        self.outputs.iter().chain(&self.scratch).copied()
+    }
+
     /// Its inputs, its outputs and its scratch.
-    pub fn tensors(&self) -> impl Iterator<Item = TensorId> {
-        self.inputs.iter().chain(&self.outputs).chain(&self.scratch).copied()
+    pub fn tensors(&self) -> impl Iterator<Item = TensorId> + Clone {
+        self.inputs.iter().copied().chain(self.written())
     }
 
     pub fn is_source(&self) -> bool {

@@ -64,12 +64,10 @@ impl Trial {
         let mut types = [self.op.input_types().to_vec(), self.op.outputs()].concat();
         types.extend((scratch.bytes() > 0).then_some(scratch));
         let mut memory: Vec<Vec<u64>> = types.iter().map(ordinary_values).collect();
-        let buffers = types.iter().zip(&mut memory).map(|(tensor, words)| Buffer {
-            address: words.as_mut_ptr() as u64,
-            bytes: tensor.bytes() as usize,
-            dtype: tensor.dtype,
-            shape: tensor.shape.iter().map(|dim| dim.max() as usize).collect(),
-        });
+        let buffers = types
+            .iter()
+            .zip(&mut memory)
+            .map(|(tensor, words)| Buffer::at_bounds(tensor, words.as_mut_ptr() as u64));
         let buffers: Vec<Buffer> = buffers.collect();
         let (inputs, written) = buffers.split_at(self.op.input_types().len());
         let run = || {

@@ -60,7 +60,7 @@ fn well_formed(dims: &[Dim], tensor: &Tensor) -> Result<()> {
 fn one_writer_each(program: &Program) -> Result<()> {
     let mut writers: Vec<Option<&Step>> = vec![None; program.tensors.len()];
     for step in &program.steps {
-        for &id in step.outputs.iter().chain(&step.scratch) {
+        for id in step.written() {
             let (name, tensor) = (&step.name, &program[id].name);
             require!(
                 matches!(program[id].place, Place::Arena(_) | Place::Output),

@@ -87,7 +87,7 @@ pub(super) fn collect(program: &Program) -> Constraints {
         for &other in &step.after {
             require(Predecessors::One(other), Reason::After);
         }
-        for &new in step.outputs.iter().chain(&step.scratch) {
+        for new in step.written() {
             let Some(bytes) = extent(program, new) else { continue };
             arenas[program[new].memory as usize].write(new, bytes, &mut overwritten);
             overwritten.sort_unstable();
@@ -112,7 +112,7 @@ pub(super) fn collect(program: &Program) -> Constraints {
 
 fn index_uses(program: &Program) -> Constraints {
     fn touched(step: &Step) -> impl Iterator<Item = usize> {
-        step.outputs.iter().chain(&step.scratch).chain(&step.inputs).map(|tensor| tensor.index())
+        step.tensors().map(|tensor| tensor.index())
     }
     let mut counts = vec![0; program.tensors.len()];
     for tensor in program.steps.iter().flat_map(touched) {

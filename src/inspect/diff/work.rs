@@ -9,7 +9,7 @@ use crate::{
         words::{self, Name, Time},
     },
     ops::{Params, Value},
-    program::{Place, Program, Step, StepId, TensorId, UserKernel},
+    program::{Operator, Place, Program, Step, StepId, TensorId, UserKernel},
 };
 
 pub(super) fn compare_step(
@@ -45,7 +45,8 @@ pub(super) fn compare_step(
     // Costs that round to the same text are shown in full.
     let rounded = [was, is].map(|step| Time(step.cost_us).to_string());
     if was.cost_us == is.cost_us {
-        let is_unstated = |step: &Step| !step.cost_is_known && step.op().contains('.');
+        let is_unstated =
+            |step: &Step| !step.cost_is_known && matches!(step.operator, Operator::External(_));
         match [was, is].map(is_unstated) {
             [true, false] => field("cost", "unstated".to_owned(), rounded[1].clone()),
             [false, true] => field("cost", rounded[0].clone(), "unstated".to_owned()),

@@ -17,7 +17,7 @@ pub(super) fn explain(subject: &Subject) -> Vec<String> {
         }
     }
     let mut sentences = Vec::new();
-    for id in subject.written() {
+    for id in subject.step.written() {
         let tensor = &subject.program[id];
         let (size, memory) = (ByteSize(tensor.ty.bytes()), tensor.memory.name());
         let what = if subject.step.scratch == Some(id) {

@@ -114,10 +114,6 @@ impl Subject<'_> {
         }
     }
 
-    fn written(&self) -> impl Iterator<Item = TensorId> {
-        self.step.outputs.iter().chain(&self.step.scratch).copied()
-    }
-
     fn origin(&self, node: &str) -> Vec<String> {
         let mut sentences = Vec::new();
         if node != self.step.name {

@@ -81,7 +81,7 @@ fn served(subject: &Subject, routes: &[Option<StepId>]) -> HashMap<StepId, Vec<S
         (dependency.on, format!("its {}{how}", subject.need(dependency)))
     });
     let mut holders: Vec<_> =
-        subject.written().flat_map(|it| &subject.holders[it.index()]).collect();
+        subject.step.written().flat_map(|it| &subject.holders[it.index()]).collect();
     holders.sort_unstable();
     holders.dedup();
     let memory = holders.into_iter().flat_map(|&holder| {

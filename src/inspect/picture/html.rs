@@ -140,7 +140,7 @@ fn step_data(scene: &Scene, relations: &Relations, timeline: &Timeline, id: Step
         waits: positions(&step.waits),
         after: positions(&step.after),
         reads: step.inputs.iter().map(|tensor| tensor.index()).collect(),
-        writes: step.outputs.iter().chain(&step.scratch).map(|tensor| tensor.index()).collect(),
+        writes: step.written().map(|tensor| tensor.index()).collect(),
         start: time.start,
         finish: time.finish,
         slack: time.slack,

@@ -53,7 +53,7 @@ impl RuntimeBuilder {
         let (ports, source) = match rehearsal {
             Some(_) => (Ports::default(), None),
             None => {
-                let source = open_source(program, &routines, &self.sources, self.seed)?;
+                let source = open_source(program, &self.sources, self.seed)?;
                 (Ports::new(program, &allocator, source.is_some())?, source)
             }
         };
@@ -150,14 +150,11 @@ fn open_streams(gpu: &Gpu, program: &Program) -> Result<Vec<Stream>> {
 
 fn open_source(
     program: &Program,
-    routines: &[Routine],
     folders: &[(String, ImageFolder)],
     seed: u64,
 ) -> Result<Option<Source>> {
-    let source = program.steps.iter().zip(routines).find_map(|(step, routine)| match routine {
-        Routine::Builtin(op, _) => Some((step.name.as_str(), op.source()?)),
-        _ => None,
-    });
+    let source =
+        program.steps.iter().find_map(|step| Some((step.name.as_str(), step.builtin()?.source()?)));
     let unbound = |message| Err(Error::new(ErrorKind::Unbound, message));
     let stray = folders.iter().find(|(given, _)| source.is_none_or(|(name, _)| name != given));
     match (source, stray, folders.last()) {

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Dim,
     ops::Buffer,
-    program::{Program, Step, TensorId},
+    program::{Program, TensorId},
     runtime::{io::Ports, lower::Task, memory::Storage},
 };
 
@@ -49,7 +49,7 @@ impl FrameBuffers {
     ) -> Self {
         let mut frame = Self { starts: vec![0], ..Self::default() };
         for &step in &task.steps {
-            for id in tensors(&program[step]) {
+            for id in program[step].tensors() {
                 let (ty, location) = (&program[id].ty, locations.of_tensor[id.index()]);
                 if matches!(location, Location::Port(_))
                     || !locations.named_axes[id.index()].is_empty()
@@ -106,8 +106,4 @@ impl FrameBuffers {
     pub fn changing_addresses(&self) -> impl Iterator<Item = u64> + Clone {
         self.changing.iter().map(|&(position, _)| self.buffers[position].address)
     }
-}
-
-fn tensors(step: &Step) -> impl Iterator<Item = TensorId> {
-    step.inputs.iter().chain(&step.outputs).chain(&step.scratch).copied()
 }

@@ -111,23 +111,17 @@ impl StandIns {
                 *memory = if on_device { *memory } else { Memory::Pinned };
             }
         }
-        let stamped = |id: &&TensorId| {
-            matches!(program[**id].place, Place::Arena(_) | Place::Output)
-                && program[**id].ty.bytes() > 0
+        let stamped = |id: &TensorId| {
+            matches!(program[*id].place, Place::Arena(_) | Place::Output)
+                && program[*id].ty.bytes() > 0
         };
         let (mut of_step, mut subjects) = (Vec::new(), Vec::new());
         for (index, step) in program.steps.iter().enumerate() {
             let start = subjects.len() as u32;
-            subjects.extend(step.inputs.iter().filter(stamped).map(|&id| Subject::Tensor(id)));
+            subjects.extend(step.inputs.iter().copied().filter(stamped).map(Subject::Tensor));
             subjects.extend(step.after.iter().map(|&id| Subject::Step(id)));
             let checks = start..subjects.len() as u32;
-            subjects.extend(
-                step.outputs
-                    .iter()
-                    .chain(&step.scratch)
-                    .filter(stamped)
-                    .map(|&id| Subject::Tensor(id)),
-            );
+            subjects.extend(step.written().filter(stamped).map(Subject::Tensor));
             subjects.extend(word_memory[index].map(|_| Subject::Step(StepId::new(index))));
             let nanoseconds = (step.cost_us * timing.cost_scale * 1e3) as u64;
             of_step.push(StandIn { checks, stamps_end: subjects.len() as u32, nanoseconds });

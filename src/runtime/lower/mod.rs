@@ -36,6 +36,7 @@ use self::precedence::Precedence;
 use crate::{
     Error, ErrorKind, Result,
     program::{Program, StepId, StreamId},
+    tensor::typed_id,
 };
 
 /// What lowering needs to know of the code that a step is bound to.
@@ -77,20 +78,10 @@ pub(crate) enum HostWait {
     Sleep,
 }
 
-/// A position in [`Lowered::tasks`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct TaskId(u32);
-
-impl TaskId {
-    pub fn new(index: usize) -> Self {
-        debug_assert!(u32::try_from(index).is_ok(), "a step has at most two tasks");
-        Self(index as u32)
-    }
-
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+typed_id!(
+    /// A position in [`Lowered::tasks`].
+    TaskId
+);
 
 /// A position in [`Lowered::events`]. A wait binds to an event's latest record, so each slot has
 /// its own copy of each.

@@ -40,20 +40,7 @@ impl Registry {
             // A host step has no use for the GPU, and on the CPU no step has a stream.
             let gpu = gpu.filter(|_| step.stream.is_some());
             let stream = gpu.and(step.stream).map(|stream| *streams[stream.index()]);
-            match self.bind_node(Node { program, step, stream }, gpu, &mut modules) {
-                Ok(routine) => routines.push(routine),
-                Err(cause) => {
-                    let kind = cause.downcast_ref().map_or(ErrorKind::Operator, Error::kind);
-                    let error = Error::new(kind, format!("cannot set up node `{}`", step.name));
-                    let is_from_factory =
-                        step.builtin().is_none() && step.kernel().and(gpu).is_none();
-                    return Err(if is_from_factory {
-                        error.with_source(cause)
-                    } else {
-                        error.caused_by(cause)
-                    });
-                }
-            }
+            routines.push(self.bind_node(Node { program, step, stream }, gpu, &mut modules)?);
         }
         Ok(routines)
     }
@@ -63,27 +50,32 @@ impl Registry {
         node: Node,
         gpu: Option<&Gpu>,
         modules: &mut Modules,
-    ) -> Result<Routine, BoxError> {
+    ) -> Result<Routine> {
         let Node { program, step, .. } = node;
+        let failed = |kind| Error::new(kind, format!("cannot set up node `{}`", step.name));
+        let failed_to_load = |cause: Error| failed(cause.kind()).caused_by(cause);
         match &step.operator {
             Operator::Copy(_) => Ok(Routine::Copy),
             Operator::Builtin(op) => {
                 let load = |gpu: &Gpu| BuiltinKernels::new(&gpu.context, &**op, program, step);
-                Ok(Routine::Builtin(op.clone(), gpu.map(load).transpose()?))
+                Ok(Routine::Builtin(op.clone(), gpu.map(load).transpose().map_err(failed_to_load)?))
             }
             Operator::External(_) => {
                 if let (Some(kernel), Some(gpu)) = (step.kernel(), gpu) {
-                    return Ok(load_kernel(kernel, gpu, modules)?);
+                    return load_kernel(kernel, gpu, modules).map_err(failed_to_load);
                 }
                 let factories = if gpu.is_some() { &mut self.device } else { &mut self.host };
-                let factory = factories.get_mut(step.op()).ok_or("it is unbound")?;
-                factory(&node)
+                let factory = factories.get_mut(step.op()).expect("unbound operators were refused");
+                factory(&node).map_err(|cause| {
+                    let kind = cause.downcast_ref().map_or(ErrorKind::Operator, Error::kind);
+                    failed(kind).with_source(cause)
+                })
             }
         }
     }
 
     fn refuse_unbound(&self, program: &Program, has_gpu: bool) -> Result<()> {
-        let mut unbound: BTreeMap<(&str, String), Vec<&str>> = BTreeMap::new();
+        let mut unbound: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
         for step in &program.steps {
             let on_device = has_gpu && step.stream.is_some();
             let factories = if on_device { &self.device } else { &self.host };
@@ -101,7 +93,7 @@ impl Registry {
                 None if step.stream.is_some() => "needs a host operator to run on the CPU",
                 None => "needs a host operator",
             };
-            unbound.entry((op, need.to_owned())).or_default().push(&step.name);
+            unbound.entry((op, need)).or_default().push(&step.name);
         }
         if unbound.is_empty() {
             return Ok(());

@@ -31,7 +31,7 @@ impl Blocks {
         let mut of_tensor = vec![None; program.tensors.len()];
         for (writer, step) in order.sweep.dag.steps().zip(&program.steps) {
             let mut taken = overwritten[writer.index()];
-            for &id in step.outputs.iter().chain(&step.scratch) {
+            for id in step.written() {
                 if let Some(block) = taken.take().and_then(|input| of_tensor[input.index()]) {
                     of_tensor[id.index()] = Some(block);
                     let block: &mut Block = &mut list[block];
@@ -60,8 +60,7 @@ impl Blocks {
 /// For each tensor, the steps that write or read it, in order.
 pub(super) fn uses(program: &Program) -> Lists<StepId> {
     let pairs = program.steps.iter().enumerate().flat_map(|(index, step)| {
-        let tensors = step.inputs.iter().chain(&step.outputs).chain(&step.scratch);
-        tensors.map(move |tensor| (tensor.index(), StepId::new(index)))
+        step.tensors().map(move |tensor| (tensor.index(), StepId::new(index)))
     });
     Lists::group(program.tensors.len(), pairs)
 }

@@ -1,7 +1,5 @@
 //! Decodes a batch in parallel, straight into its packed tensor.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use parking_lot::Mutex;
 
 use super::{MAX_SIZE, READ, ReadImages, views::Decoding};
@@ -24,7 +22,7 @@ use crate::{
         DType,
         ragged::{self, Entry, VIEW_ALIGNMENT, View},
     },
-    user_code::guarded_log,
+    user_code::{self, guarded_log},
 };
 
 /// The unused end of the tensor, and its offset. Pictures land in the order that they finish.
@@ -89,7 +87,7 @@ impl ReadImages {
     fn read(&self, source: &Source, sample: Sample, space: &Space) -> Result<Entry, BoxError> {
         let (bytes, key) = (source.read(sample)?, sample.key);
         // One file that trips a decoder should not stop the runtime for good.
-        let (decoding, decoded) = catch_unwind(AssertUnwindSafe(|| self.decode(&bytes, key)))
+        let (decoding, decoded) = user_code::catch(|| self.decode(&bytes, key))
             .map_err(|_| "the decoder failed on its contents")??;
 
         let (size, channels) = (decoding.size, self.channels);
