@@ -2,45 +2,104 @@
 
 use std::{
     fs::File,
-    io::{self, BufWriter, Read, Write},
-    path::Path,
+    io::{self, BufRead, BufReader, BufWriter, Read, Write},
+    path::{Path, PathBuf},
 };
 
 use crate::{Error, ErrorKind, Result, limits};
 
-/// Reads a UTF-8 file, without its byte-order mark.
+/// Systems give up on a chain of links at about this length.
+const MOST_LINKS: usize = 40;
+
+/// Reads a file of UTF-8, or of UTF-16 as PowerShell's `>` writes it, without its byte-order mark.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let failed = |cause| Error::io("read", path, cause);
-    let file = File::open(path).map_err(failed)?;
-    let mut size = file.metadata().map_err(failed)?.len();
-    let mut text = String::new();
-    if size <= limits::FILE_BYTES {
-        // A pipe has no length, so the read is bounded too.
-        size = file.take(limits::FILE_BYTES + 1).read_to_string(&mut text).map_err(failed)? as u64;
-    }
-    if size > limits::FILE_BYTES {
+    let not_text = |problem: &str| failed(io::Error::new(io::ErrorKind::InvalidData, problem));
+    let too_large = || {
         let limit = bytesize::ByteSize(limits::FILE_BYTES);
         let message = format!("{} is larger than the limit of {limit}", path.display());
-        return Err(Error::new(ErrorKind::Limit, message));
+        Error::new(ErrorKind::Limit, message)
+    };
+    let file = File::open(path).map_err(failed)?;
+    let size = file.metadata().map_err(failed)?.len();
+    if size > limits::FILE_BYTES {
+        return Err(too_large());
     }
+    // A pipe has no length, so the read is bounded too.
+    let mut file = BufReader::new(file.take(limits::FILE_BYTES + 1));
+    let utf_16_unit: Option<fn([u8; 2]) -> u16> = match file.fill_buf().map_err(failed)? {
+        [0xff, 0xfe, ..] => Some(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => Some(u16::from_be_bytes),
+        // Weights given in place of a graph should not be read to their end.
+        start if start.iter().take(16).any(|&byte| byte == 0) => {
+            return Err(not_text("it is not a text file"));
+        }
+        _ => None,
+    };
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size as usize).map_err(|cause| failed(cause.into()))?;
+    file.read_to_end(&mut bytes).map_err(failed)?;
+    if bytes.len() as u64 > limits::FILE_BYTES {
+        return Err(too_large());
+    }
+    let mut text = match utf_16_unit {
+        Some(unit) => from_utf_16(&bytes, unit)
+            .ok_or_else(|| not_text("it starts as UTF-16, and is damaged"))?,
+        None => String::from_utf8(bytes).map_err(|error| {
+            let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
+            not_text(&format!("line {line} is not UTF-8; save the file in that encoding"))
+        })?,
+    };
     if text.starts_with('\u{feff}') {
         text.remove(0);
     }
     Ok(text)
 }
 
-/// Writes beside `path` and renames, so that any failure leaves the old file whole.
+pub(crate) fn from_utf_16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
+    let (pairs, []) = bytes.as_chunks() else { return None };
+    char::decode_utf16(pairs.iter().map(|&pair| unit(pair))).collect::<Result<_, _>>().ok()
+}
+
+/// Writes beside `path`, syncs and renames, so that any failure leaves the old file whole or the
+/// new one, even a loss of power.
 pub(crate) fn write_atomically(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
-    let attempt = || {
-        // Renaming over a link or over `/dev/null` would replace it.
-        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let existing = target.metadata().ok();
-        if existing.as_ref().is_some_and(|found| !found.is_file()) {
-            return write(&mut File::options().write(true).open(&target)?);
+    replace(path, write, |draft| match draft.sync_all() {
+        // Some network and FUSE mounts cannot sync.
+        Err(cause)
+            if matches!(cause.kind(), io::ErrorKind::Unsupported | io::ErrorKind::InvalidInput) =>
+        {
+            Ok(())
         }
+        synced => synced,
+    })
+}
+
+/// As [`write_atomically`] without waiting for the disk, for files that every iteration writes.
+#[cfg(feature = "runtime")]
+pub(crate) fn write_without_syncing(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    replace(path, write, |_| Ok(()))
+}
+
+fn replace(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    before_renaming: fn(&File) -> io::Result<()>,
+) -> Result<()> {
+    let attempt = || {
+        // Renaming over `/dev/null` or over a link would replace it.
+        let existing = path.metadata().ok();
+        if existing.as_ref().is_some_and(|found| !found.is_file()) {
+            return write(&mut File::options().write(true).open(path)?);
+        }
+        let target = behind_links(path)?;
         let folder = target.parent().unwrap_or(Path::new("."));
         let draft = tempfile::Builder::new()
             .prefix(".streamplan-")
@@ -50,16 +109,28 @@ pub(crate) fn write_atomically(
         }
         let mut buffered = BufWriter::new(draft.as_file());
         write(&mut buffered)?;
-        buffered.into_inner()?;
+        before_renaming(buffered.into_inner()?)?;
         draft.persist(&target)?;
         Ok(())
     };
     attempt().map_err(|cause| Error::io("write", path, cause))
 }
 
+/// The file that a link names, which need not exist.
+fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        match path.read_link() {
+            Ok(target) => path.set_file_name(target),
+            Err(_) => return Ok(path),
+        }
+    }
+    Err(io::Error::other("its links form a loop"))
+}
+
 /// Where `python3` keeps its packages, among which pip puts NVIDIA's libraries.
 #[cfg(feature = "nvrtc")]
-pub(crate) fn python_folders() -> Vec<std::path::PathBuf> {
+pub(crate) fn python_folders() -> Vec<PathBuf> {
     use std::process::{Command, Stdio};
 
     let script = "import sys; print(*sys.path, sys.prefix, sep='\\n')";

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{self, BufReader, Read, Seek},
     path::Path,
 };
 
@@ -21,24 +21,104 @@ pub(crate) struct Array {
     pub bytes: Vec<u8>,
 }
 
-/// Reads an array of any size that a tensor may have.
-#[cfg(feature = "runtime")]
-pub(crate) fn read(path: &Path) -> Result<Array> {
-    read_at_most(path, limits::TENSOR_BYTES)
+/// A file whose header has been read, so that it can be refused before its data is.
+pub(crate) struct Reader<'a> {
+    path: &'a Path,
+    file: File,
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    pub bytes: usize,
+    endianness: Endianness,
+    order: Order,
 }
 
-/// Reads a file of any version, byte order and memory order, unless its array passes `limit` bytes.
-pub(crate) fn read_at_most(path: &Path, limit: u64) -> Result<Array> {
-    let file = File::open(path).map_err(|cause| Error::io("read", path, cause))?;
-    parse(file, limit).map_err(|cause| {
-        let kind = match cause.kind() {
-            io::ErrorKind::InvalidData => ErrorKind::Input,
-            io::ErrorKind::FileTooLarge => ErrorKind::Limit,
-            io::ErrorKind::OutOfMemory => ErrorKind::OutOfMemory,
-            _ => ErrorKind::Io,
+impl<'a> Reader<'a> {
+    /// Takes any version, byte order and memory order, unless the array passes `limit` bytes.
+    pub fn open(path: &'a Path, limit: u64) -> Result<Self> {
+        let file = File::open(path).map_err(|cause| Error::io("read", path, cause))?;
+        Self::start(path, file, limit).map_err(|cause| unreadable(path, cause))
+    }
+
+    fn start(path: &'a Path, mut file: File, limit: u64) -> io::Result<Self> {
+        let header = read_header(&mut file, limit)?;
+        let (dtype, endianness) = element_type(&header.dtype())?;
+        let dims: Vec<Dim> = header.shape().iter().map(|&size| Dim::Fixed(size)).collect();
+        let wanted = TensorType::new(dtype, dims).checked_bytes().filter(|&bytes| bytes <= limit);
+        let wanted = wanted.ok_or_else(|| too_large(limit))?;
+        let about = file.metadata()?;
+        if about.is_file() {
+            let found = about.len().saturating_sub(file.stream_position()?);
+            if found < wanted {
+                let message = format!("it is cut short, with {found} of {wanted} bytes of data");
+                return Err(invalid(message));
+            }
+        }
+        let shape = header.shape().iter().map(|&size| size as usize).collect();
+        let bytes = usize::try_from(wanted).map_err(|_| too_large(limit))?;
+        Ok(Self { path, file, dtype, shape, bytes, endianness, order: header.order() })
+    }
+
+    /// Fills `data`, which has room for exactly the array, in row-major and native byte order.
+    pub fn read_into(mut self, data: &mut [u8]) -> Result<()> {
+        let read = match self.order {
+            Order::C => self.file.read_exact(data),
+            Order::Fortran => self.read_column_major(data),
         };
-        Error::new(kind, format!("cannot read {}", path.display())).caused_by(cause)
-    })
+        read.map_err(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => unreadable(self.path, invalid("it is cut short")),
+            _ => unreadable(self.path, cause),
+        })?;
+        if self.endianness != Endianness::of_machine() && self.dtype.size() > 1 {
+            data.chunks_exact_mut(self.dtype.size()).for_each(<[u8]>::reverse);
+        }
+        if self.dtype == DType::Bool {
+            for byte in data {
+                *byte = u8::from(*byte != 0);
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts each element in its place as it arrives, so that the array is never held twice.
+    fn read_column_major(&self, data: &mut [u8]) -> io::Result<()> {
+        let (shape, element) = (&self.shape, self.dtype.size());
+        let stride = |axis: usize| element * shape[axis + 1..].iter().product::<usize>();
+        let strides: Vec<usize> = (0..shape.len()).map(stride).collect();
+        let mut file = BufReader::new(&self.file);
+        let (mut index, mut offset) = (vec![0; shape.len()], 0);
+        for _ in 0..data.len() / element {
+            file.read_exact(&mut data[offset..offset + element])?;
+            for axis in 0..shape.len() {
+                index[axis] += 1;
+                offset += strides[axis];
+                if index[axis] < shape[axis] {
+                    break;
+                }
+                offset -= strides[axis] * std::mem::take(&mut index[axis]);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads a whole file, unless its array passes `limit` bytes.
+pub(crate) fn read_at_most(path: &Path, limit: u64) -> Result<Array> {
+    let reader = Reader::open(path, limit)?;
+    let (dtype, shape) = (reader.dtype, reader.shape.clone());
+    let mut bytes = bytemuck::try_zeroed_vec(reader.bytes)
+        .map_err(|()| unreadable(path, io::ErrorKind::OutOfMemory.into()))?;
+    reader.read_into(&mut bytes)?;
+    Ok(Array { dtype, shape, bytes })
+}
+
+fn unreadable(path: &Path, cause: io::Error) -> Error {
+    let kind = match cause.kind() {
+        io::ErrorKind::InvalidData => ErrorKind::Input,
+        io::ErrorKind::FileTooLarge => ErrorKind::Limit,
+        io::ErrorKind::OutOfMemory => ErrorKind::OutOfMemory,
+        _ => ErrorKind::Io,
+    };
+    Error::new(kind, format!("cannot read {}", path.display())).caused_by(cause)
 }
 
 fn invalid(message: impl Into<String>) -> io::Error {
@@ -56,32 +136,6 @@ fn take(file: &mut impl Read, count: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(count).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-fn parse(mut file: impl Read, limit: u64) -> io::Result<Array> {
-    let header = read_header(&mut file, limit)?;
-    let (dtype, endianness) = element_type(&header.dtype())?;
-    let dims: Vec<Dim> = header.shape().iter().map(|&size| Dim::Fixed(size)).collect();
-    let wanted = TensorType::new(dtype, dims).checked_bytes().filter(|&bytes| bytes <= limit);
-    let wanted = wanted.ok_or_else(|| too_large(limit))?;
-    let mut bytes = take(&mut file, wanted)?;
-    if (bytes.len() as u64) < wanted {
-        let found = bytes.len();
-        return Err(invalid(format!("it is cut short, with {found} of {wanted} bytes of data")));
-    }
-    if endianness != Endianness::of_machine() {
-        bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
-    }
-    if dtype == DType::Bool {
-        for byte in &mut bytes {
-            *byte = u8::from(*byte != 0);
-        }
-    }
-    let shape: Vec<usize> = header.shape().iter().map(|&size| size as usize).collect();
-    if header.order() == Order::Fortran {
-        bytes = to_row_major(&bytes, &shape, dtype.size());
-    }
-    Ok(Array { dtype, shape, bytes })
 }
 
 /// `npyz` allocates the length that a header claims, recurses on its brackets and multiplies its
@@ -145,25 +199,6 @@ fn element_type(descr: &npyz::DType) -> io::Result<(DType, Endianness)> {
     Ok((dtype, plain.endianness()))
 }
 
-fn to_row_major(column_major: &[u8], shape: &[usize], element: usize) -> Vec<u8> {
-    let strides: Vec<usize> =
-        (0..shape.len()).map(|axis| element * shape[..axis].iter().product::<usize>()).collect();
-    let mut rows = Vec::with_capacity(column_major.len());
-    let (mut index, mut offset) = (vec![0; shape.len()], 0);
-    while rows.len() < column_major.len() {
-        rows.extend_from_slice(&column_major[offset..offset + element]);
-        for axis in (0..shape.len()).rev() {
-            index[axis] += 1;
-            offset += strides[axis];
-            if index[axis] < shape[axis] {
-                break;
-            }
-            offset -= strides[axis] * std::mem::take(&mut index[axis]);
-        }
-    }
-    rows
-}
-
 /// Writes atomically. BF16, which NumPy lacks, is widened to F32.
 #[cfg(feature = "runtime")]
 pub(crate) fn write(path: &Path, dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<()> {
@@ -183,7 +218,7 @@ pub(crate) fn write(path: &Path, dtype: DType, shape: &[usize], bytes: &[u8]) ->
         DType::F64 => "<f8",
     };
     let shape: Vec<u64> = shape.iter().map(|&size| size as u64).collect();
-    crate::files::write_atomically(path, |out| {
+    crate::files::write_without_syncing(path, |out| {
         npyz::WriteOptions::new_header_only()
             .dtype(npyz::DType::Plain(code.parse().map_err(io::Error::other)?))
             .shape(&shape)
@@ -210,12 +245,12 @@ mod tests {
                 let count = dtype.size() * shape.iter().product::<usize>();
                 let bytes: Vec<u8> = (0..count).map(|at| u8::from(at % 3 == 0)).collect();
                 write(&path, dtype, shape, &bytes).unwrap();
-                let array = read(&path).unwrap();
+                let array = read_at_most(&path, 1000).unwrap();
                 assert_eq!((array.dtype, &array.shape[..], array.bytes), (dtype, shape, bytes));
             }
         }
         write(&path, DType::BF16, &[1], &half::bf16::from_f32(-2.5).to_le_bytes()).unwrap();
-        let array = read(&path).unwrap();
+        let array = read_at_most(&path, 1000).unwrap();
         assert_eq!((array.dtype, array.bytes), (DType::F32, (-2.5_f32).to_le_bytes().to_vec()));
     }
 }

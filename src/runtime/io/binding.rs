@@ -201,6 +201,11 @@ impl Ports {
         }
 
         let bytes = dense_bytes(dtype, shape).unwrap_or(0);
+        if let (DType::Bool, Given::Held(held)) = (port.ty.dtype, given)
+            && let Some(flags) = as_zeros_and_ones(held, bytes)?
+        {
+            return self.bind_input(port, &Given::Held(flags), dims, uploads, allocator);
+        }
         if wanted_on_gpu.is_some() {
             let &Role::Input { ref route, offset } = &port.role else {
                 unreachable!("only an input is given a value");
@@ -263,6 +268,21 @@ fn upload_by<'a>(
         uploads.push(Upload { route: route.clone(), from, to, bytes: 0 });
     }
     Ok(&mut uploads[position])
+}
+
+/// Operators rely on a Bool being 0 or 1. Gives a copy of host bytes if any is neither.
+fn as_zeros_and_ones(held: &Region, bytes: usize) -> Result<Option<Region>> {
+    if bytes == 0 {
+        return Ok(None);
+    }
+    held.block.synchronize()?;
+    // SAFETY: host memory of this length, which `held` keeps alive and nothing writes any more.
+    let given = unsafe { std::slice::from_raw_parts(held.address as *const u8, bytes) };
+    if given.iter().fold(0, |all, byte| all | byte) <= 1 {
+        return Ok(None);
+    }
+    let flags: Vec<u8> = given.iter().map(|&byte| u8::from(byte != 0)).collect();
+    Region::copied(DType::Bool, &held.shape, &flags).map(Some)
 }
 
 pub(crate) fn stands_for(given: DType, wanted: DType) -> bool {

@@ -9,18 +9,20 @@ use std::{
 };
 
 use super::{
+    binding::stands_for,
     scope::Scope,
     store::{Entry, Store},
 };
 use crate::{
-    DType, Element, Result,
+    DType, Dim, Element, PlanTensor, Result,
     cuda::StreamRef,
+    limits,
     program::Memory,
     runtime::{
-        memory::{Block, Consumer, Contents, Region, dense_bytes},
+        memory::{Allocator, Block, Consumer, Contents, Region, dense_bytes},
         messages::bad_input,
     },
-    tensor::npy,
+    tensor::{TensorType, npy},
 };
 
 /// An immutable tensor in host or device memory, which lives as long as its [`Scope`].
@@ -210,8 +212,48 @@ impl Scope<'_> {
 
     /// A host tensor from a `.npy` file.
     pub fn load_npy(&self, path: impl AsRef<Path>) -> Result<Tensor<'_>> {
-        let array = npy::read(path.as_ref())?;
-        Ok(Tensor::owned(&self.store, Region::copied(array.dtype, &array.shape, &array.bytes)?))
+        self.read_npy(npy::Reader::open(path.as_ref(), limits::TENSOR_BYTES)?)
+    }
+
+    /// As [`Self::load_npy`], but a file that does not fit this `input` of a plan is refused by its
+    /// header, before its data is read.
+    pub fn load_npy_for(
+        &self,
+        input: PlanTensor<'_>,
+        path: impl AsRef<Path>,
+    ) -> Result<Tensor<'_>> {
+        let file = npy::Reader::open(path.as_ref(), limits::TENSOR_BYTES)?;
+        let fits = |(dim, &size): (&Dim, &usize)| match dim {
+            Dim::Fixed(fixed) => size as u64 == *fixed,
+            _ => size as u64 <= dim.max(),
+        };
+        if !stands_for(file.dtype, input.dtype())
+            || file.shape.len() != input.shape().len()
+            || !input.shape().iter().zip(&file.shape).all(fits)
+        {
+            let wanted = TensorType::new(input.dtype(), input.shape().to_vec());
+            let bounds = input.shape().iter().filter_map(|dim| Some((dim.name()?, dim.max())));
+            let bounds: String =
+                bounds.map(|(name, max)| format!("; `{name}` has a bound of {max}")).collect();
+            return Err(bad_input(format!(
+                "input `{}`: the plan takes {wanted}, not {}{:?} as in {}{bounds}",
+                input.name(),
+                file.dtype,
+                file.shape,
+                path.as_ref().display()
+            )));
+        }
+        self.read_npy(file)
+    }
+
+    fn read_npy(&self, file: npy::Reader) -> Result<Tensor<'_>> {
+        let storage = Allocator::default().allocate(Memory::Host, file.bytes as u64)?;
+        let (dtype, shape) = (file.dtype, file.shape.clone());
+        // SAFETY: new, zeroed host memory of this length, which nothing else knows yet.
+        let data =
+            unsafe { std::slice::from_raw_parts_mut(storage.address as *mut u8, file.bytes) };
+        file.read_into(data)?;
+        Ok(Tensor::owned(&self.store, Region::whole(Block::new(storage), dtype, shape)))
     }
 
     /// Whether closing this scope frees `tensor`. A tensor that is only lent to it is not its own.

@@ -3,7 +3,7 @@
 use std::{fs::File, io::Read, path::Path};
 
 use super::fields::is_separator;
-use crate::{Error, ErrorKind, Result, limits};
+use crate::{Error, ErrorKind, Result, files, limits};
 
 /// The file's bytes without a byte-order mark. They need not be UTF-8, as paths need not.
 pub(super) fn read_text(file: &Path) -> Result<Vec<u8>> {
@@ -26,11 +26,8 @@ pub(super) fn read_text(file: &Path) -> Result<Vec<u8>> {
         }
         _ => return Ok(bytes),
     };
-    let (pairs, odd) = bytes[2..].as_chunks();
-    match char::decode_utf16(pairs.iter().map(|&pair| unit(pair))).collect::<Result<String, _>>() {
-        Ok(text) if odd.is_empty() => Ok(text.into_bytes()),
-        _ => Err(refusal("starts as UTF-16, and is damaged".to_owned())),
-    }
+    let text = files::from_utf_16(&bytes[2..], unit).map(String::into_bytes);
+    text.ok_or_else(|| refusal("starts as UTF-16, and is damaged".to_owned()))
 }
 
 /// Each line, with its number. Lines end in LF, CRLF or CR.
