@@ -70,7 +70,14 @@ impl Error {
 
     /// `action` reads as in "cannot read".
     pub(crate) fn io(action: &str, path: &Path, cause: std::io::Error) -> Self {
-        Self::new(ErrorKind::Io, format!("cannot {action} {}", path.display())).caused_by(cause)
+        let name = path.display().to_string();
+        // In a graph, `"data\table.npy"` has a tab in it.
+        if cause.kind() == std::io::ErrorKind::NotFound && name.contains(['\t', '\n', '\r']) {
+            let message =
+                format!("cannot {action} {name:?}, in which a backslash may have begun an escape");
+            return Self::new(ErrorKind::Io, message).caused_by(cause);
+        }
+        Self::new(ErrorKind::Io, format!("cannot {action} {name}")).caused_by(cause)
     }
 
     pub(crate) fn caused_by(mut self, cause: impl fmt::Display) -> Self {

@@ -3,6 +3,7 @@
 mod diagnostic;
 mod locate;
 mod render;
+mod slips;
 mod sources;
 mod syntax_error;
 
@@ -17,6 +18,7 @@ use serde::{
 pub(crate) use diagnostic::{Diagnostic, Diagnostics};
 pub(crate) use locate::{At, has_field, parts, without_comments_before};
 pub(crate) use render::shorten;
+pub(crate) use slips::foreign_word;
 pub(crate) use sources::{Site, Sources, Span, UseSite};
 pub(crate) use syntax_error::choices;
 

@@ -7,6 +7,7 @@ use ron::error::{Error as Code, Position, SpannedError};
 use super::{
     SourceFile,
     render::{self, Label},
+    slips::{self, Slip},
 };
 use crate::{Error, ErrorKind, limits, suggest};
 
@@ -22,6 +23,10 @@ pub(super) fn explain(file: SourceFile, error: &SpannedError) -> Error {
         let message =
             format!("the lines of {} end in a bare CR; save it with LF or CRLF", file.label);
         return Error::new(file.kind, message);
+    }
+    if let Some(Slip { title, span, help }) = slip(file.text, error, &span) {
+        let label = Label { file, span, text: String::new() };
+        return Error::new(file.kind, render::error(&title, &[label], Some(&help), None));
     }
     let advice = |text: &str| Some(text.to_owned());
     let (title, help) = match &error.code {
@@ -46,6 +51,7 @@ pub(super) fn explain(file: SourceFile, error: &SpannedError) -> Error {
         Code::ExpectedDifferentStructName { expected, found } => {
             (format!("expected `{expected}(` or `(`, found `{found}`"), None)
         }
+        Code::InvalidEscape(_) => ("unknown escape".to_owned(), advice(slips::BACKSLASH)),
         _ if rest.trim().is_empty() => {
             ("the file ends too early".to_owned(), advice("a bracket or a quote is still open"))
         }
@@ -82,6 +88,19 @@ pub(super) fn explain(file: SourceFile, error: &SpannedError) -> Error {
     Error::new(if past_limit { ErrorKind::Limit } else { file.kind }, message)
 }
 
+/// The cause of an error that may be only the effect of one.
+fn slip(text: &str, error: &SpannedError, span: &Range<usize>) -> Option<Slip> {
+    match &error.code {
+        Code::NoSuchStructField { .. }
+        | Code::NoSuchEnumVariant { .. }
+        | Code::DuplicateStructField { .. }
+        | Code::ExceededRecursionLimit
+        | Code::InvalidEscape(_) => None,
+        Code::Message(message) if message.contains("the limit of") => None,
+        _ => slips::find(text, span.start),
+    }
+}
+
 /// Advice for a name that is not among those `expected`.
 pub(crate) fn choices(found: &str, expected: &[&str]) -> String {
     match suggest::closest(found, expected.iter().copied()) {
@@ -93,7 +112,6 @@ pub(crate) fn choices(found: &str, expected: &[&str]) -> String {
 /// Advice for text that starts as habits from other formats, or word processors, leave it.
 fn mistyped(rest: &str) -> Option<&'static str> {
     Some(match rest.chars().next()? {
-        '#' => "comments start with `//`",
         '\'' | '\u{2018}' | '\u{2019}' | '\u{201c}' | '\u{201d}' => "use plain double quotes",
         '{' => "this file is RON: records are written `(name: \"a\")`",
         '=' => "a field is written `name: value`",

@@ -52,12 +52,14 @@ fn plans_read_the_same_however_they_are_saved() {
 }
 
 #[test]
-fn another_encoding_is_named_as_the_cause() {
+fn another_encoding_is_read_or_named_as_the_cause() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("graph.ron");
     let utf16: Vec<u8> =
         format!("\u{feff}{SAMPLE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     fs::write(&path, utf16).unwrap();
-    assert_says(Graph::load(&path).unwrap_err(), "UTF-8");
+    assert_eq!(Graph::load(&path).unwrap().to_ron(), SAMPLE);
+    fs::write(&path, b"(\n// caf\xe9\nnodes: [])").unwrap();
+    assert_says(Graph::load(&path).unwrap_err(), "line 2 is not UTF-8");
     assert_says(Graph::parse(&SAMPLE.replace('\n', "\r")).unwrap_err(), "bare CR");
 }

@@ -62,9 +62,10 @@ impl<'a> Reader<'a> {
     }
 
     fn parameter(self, name: &str) -> Outcome<Value> {
-        self.scope
-            .value(name)
-            .map_err(|fault| fault.help(format!("text needs quotes: `\"{name}\"`")))
+        self.scope.value(name).map_err(|fault| match crate::text::foreign_word(name) {
+            Some(advice) => fault.help(advice),
+            None => fault.help(format!("text needs quotes: `\"{name}\"`")),
+        })
     }
 
     fn visit_items<'de, V: Visitor<'de>>(self, items: &[Term], visitor: V) -> Outcome<V::Value> {

@@ -95,7 +95,10 @@ impl Parser<'_> {
     }
 
     fn compound(&self, part: &str) -> Outcome<Form> {
-        let parts = text::parts(part).ok_or_else(|| Fault::new("a field's name must be text"))?;
+        let parts = text::parts(part).ok_or_else(|| {
+            Fault::new("a field's name must be text")
+                .help("a record is written in parentheses, as in `(scalar: 0.5)`")
+        })?;
         let (mut items, mut fields, mut names) = (Vec::new(), Vec::new(), HashSet::default());
         for (name, value) in &parts {
             let value = self.term(value)?;
