@@ -25,7 +25,17 @@ pub struct PlanArgs {
 
 impl PlanArgs {
     pub fn plan(&self) -> streamplan::Result<Plan> {
-        self.flags.open(&self.file)
+        Ok(self.plan_and_files()?.0)
+    }
+
+    /// Loads a plan, or compiles a graph, and says which files were read for it.
+    pub fn plan_and_files(&self) -> streamplan::Result<(Plan, Vec<PathBuf>)> {
+        let document = self.flags.load(&self.file)?;
+        if matches!(document, Document::Plan(_)) {
+            self.flags.warn_if_given(&self.file);
+        }
+        let files = files_of(&document, &self.file);
+        Ok((document.into_plan(&self.flags.options())?, files))
     }
 
     /// What reports call the plan: its name, or its file if it has none.
@@ -106,15 +116,6 @@ impl CompileFlags {
         Document::load_with(path, &options)
     }
 
-    /// Loads a plan, or compiles a graph.
-    pub fn open(&self, path: &Path) -> streamplan::Result<Plan> {
-        let document = self.load(path)?;
-        if matches!(document, Document::Plan(_)) {
-            self.warn_if_given(path);
-        }
-        document.into_plan(&self.options())
-    }
-
     /// Warns that the flags, if any were given, do nothing to the plan at `path`.
     pub fn warn_if_given(&self, path: &Path) {
         if self.policy.is_some() || self.options() != CompileOptions::new() {
@@ -126,26 +127,11 @@ impl CompileFlags {
     }
 }
 
-/// Whether writing to `one` would replace the file `other`.
-pub fn is_same_file(one: &Path, other: &Path) -> bool {
-    one.is_file() && one.canonicalize().ok() == other.canonicalize().ok()
-}
-
-/// Refuses, before a run that may be long, a file to write that is one of those `read`, or whose
-/// folder is missing.
-pub fn check_destination(flag: &str, path: &Path, read: &[&Path]) -> Result<(), BoxError> {
-    let name = path.display();
-    if read.iter().any(|source| is_same_file(path, source)) {
-        return Err(format!("{flag} would replace {name}, which this run reads").into());
-    }
-    if path.is_dir() {
-        return Err(format!("{flag} takes a file, and {name} is a folder").into());
-    }
-    match path.parent().filter(|folder| !Path::new(".").join(folder).is_dir()) {
-        Some(folder) => {
-            Err(format!("cannot write {name}: there is no folder {}", folder.display()).into())
-        }
-        None => Ok(()),
+/// The files that were read for the document at `path`.
+pub fn files_of(document: &Document, path: &Path) -> Vec<PathBuf> {
+    match document {
+        Document::Graph(graph) => graph.files().to_vec(),
+        _ => vec![path.to_owned()],
     }
 }
 

@@ -7,7 +7,10 @@ use std::{
 
 use streamplan::{Document, ErrorKind, Plan, Profile};
 
-use crate::common::{self, CompileFlags, is_same_file};
+use crate::{
+    common::{self, CompileFlags},
+    destinations::Destinations,
+};
 
 /// Compile a graph into a plan, and report on it
 #[derive(clap::Args)]
@@ -35,15 +38,17 @@ pub fn run(args: Args) -> crate::Outcome {
     if matches!(graph, Document::Plan(_)) {
         return Err(format!("{} is a plan, not a graph", args.graph.display()).into());
     }
-    if args.output.as_ref().is_some_and(|output| is_same_file(output, &args.graph)) {
-        return Err(format!("the plan would replace its graph, {}", args.graph.display()).into());
+    let output = args.output.filter(|path| path != Path::new("-"));
+    if let Some(path) = output.as_ref().filter(|_| !args.check) {
+        let read = common::files_of(&graph, &args.graph);
+        Destinations::reading(read.iter().chain(&args.profile)).claim("--output", path)?;
     }
     let mut options = args.flags.options();
     if let Some(path) = &args.profile {
         options = options.profile(Profile::load(path)?);
     }
     let plan = graph.into_plan(&options)?;
-    match args.output.filter(|path| path != Path::new("-")) {
+    match output {
         Some(path) if args.check => return check(&plan, &path),
         None if args.check => return Err("`--check` needs a plan file to compare with".into()),
         Some(path) => {

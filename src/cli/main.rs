@@ -6,6 +6,7 @@ mod check;
 pub(crate) mod common;
 mod compile;
 mod completions;
+pub(crate) mod destinations;
 mod diff;
 mod explain;
 mod info;

@@ -17,12 +17,16 @@ const STARTER: &str = include_str!("starter.ron");
     after_help = "Example:\n  streamplan new graph.ron && streamplan run graph.ron --out results"
 )]
 pub struct Args {
-    /// The file to create; an existing one is never replaced
+    /// The file to create, or - for standard output; an existing one is never replaced
     #[arg(default_value = "graph.ron")]
     file: PathBuf,
 }
 
 pub fn run(args: Args) -> crate::Outcome {
+    if args.file.as_os_str() == "-" {
+        common::print(STARTER)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let name = args.file.display();
     create(&args.file).map_err(|cause| match cause.kind() {
         io::ErrorKind::AlreadyExists => format!("{name} exists already; choose another name"),

@@ -2,11 +2,7 @@
 
 mod colours;
 
-use std::{
-    fs::{self, File},
-    io::{self, Write},
-    path::Path,
-};
+use std::path::Path;
 
 use half::{bf16, f16};
 use streamplan::{BoxError, DType, Element, Outputs, Plan, Tensor};
@@ -182,19 +178,5 @@ pub fn save(plan: &Plan, outputs: &Outputs, path: &Path) -> Result<(), BoxError>
     for pictures in &all {
         sheet.add(plan, pictures)?;
     }
-    let failed = |cause| format!("cannot write {}: {cause}", path.display()).into();
-    replace(path, &sheet.to_png()?).map_err(failed)
-}
-
-/// Any failure leaves the old file whole. A link is followed, and a device is written to.
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    if target.exists() && !target.is_file() {
-        return fs::write(target, bytes);
-    }
-    let folder = target.parent().unwrap_or(Path::new("."));
-    let mut draft = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
-    draft.write_all(bytes)?;
-    draft.persist(target)?;
-    Ok(())
+    crate::destinations::write(path, &sheet.to_png()?)
 }

@@ -4,7 +4,8 @@ use std::{process::ExitCode, time::Instant};
 
 use crate::{
     Outcome,
-    common::{PlanArgs, check_destination, print_line},
+    common::{PlanArgs, print_line},
+    destinations::Destinations,
     runtime_flags::{Progress, RuntimeFlags, counted},
 };
 
@@ -54,9 +55,9 @@ const WARM_UP_US: f64 = 100_000.0;
 const BATCH_US: f64 = 250_000.0;
 
 pub fn run(args: Args) -> Outcome {
-    let plan = args.plan.plan()?;
+    let (plan, files) = args.plan.plan_and_files()?;
     if let Some(path) = &args.runtime.trace {
-        check_destination("--trace", path, &[&args.plan.file])?;
+        Destinations::reading(files).claim("--trace", path)?;
     }
     let mut rehearsal = args.runtime.builder(&plan)?.rehearsal(args.cost_scale, args.jitter)?;
     let modelled_us = rehearsal.modelled_us();

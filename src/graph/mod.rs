@@ -137,8 +137,8 @@ impl Graph {
         Ok(Self { text, program: translated.program, destinations, warnings, files })
     }
 
-    /// Every file that was read for this graph.
-    pub(crate) fn files(&self) -> &[PathBuf] {
+    /// Every file that was read for this graph: its own, its imports, constants and kernels.
+    pub fn files(&self) -> &[PathBuf] {
         &self.files
     }
 

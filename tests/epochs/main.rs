@@ -3,6 +3,7 @@
 
 mod api;
 mod checkpoints;
+mod destinations;
 #[path = "../driver/mod.rs"]
 mod driver;
 mod files;

@@ -32,6 +32,10 @@ impl Project {
         fs::read_to_string(self.0.path().join(name)).unwrap()
     }
 
+    pub fn path(&self, name: &str) -> std::path::PathBuf {
+        self.0.path().join(name)
+    }
+
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_streamplan"));
         command.args(line.split(' ')).current_dir(self.0.path());
@@ -88,7 +92,7 @@ fn a_failed_compile_loses_nothing() {
     let project = Project::new();
     project.run("compile g.ron -o p.ron", 0);
     let plan = project.read("p.ron");
-    assert_says(project.run("compile g.ron -o ./g.ron", 1).err, "would replace its graph");
+    assert_says(project.run("compile g.ron -o ./g.ron", 1).err, "would replace ./g.ron");
     assert_eq!(project.read("g.ron"), SAMPLE);
     assert_says(project.run("compile p.ron", 1).err, "is a plan, not a graph");
     project.write("g.ron", &edited(SAMPLE, r#"op: "add""#, r#"op: "ad""#));

@@ -10,12 +10,17 @@ mod npy;
 mod plan_file;
 mod same_rules;
 mod saved_files;
+mod slips;
 mod translation;
 
 #[cfg(feature = "cli")]
 mod commands;
 #[cfg(feature = "cli")]
+mod inputs;
+#[cfg(feature = "cli")]
 mod mistakes;
+#[cfg(feature = "cli")]
+mod overwriting;
 
 use std::path::{Path, PathBuf};
 

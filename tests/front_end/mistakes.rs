@@ -2,12 +2,12 @@
 
 use crate::{assert_says, commands::Project};
 
-const TENSORS: &str = r#"(inputs: [(name: "x", dtype: F32, shape: [2, 3])],
+pub const TENSORS: &str = r#"(inputs: [(name: "x", dtype: F32, shape: [2, 3])],
     nodes: [(name: "y", op: "neg", backend: Cpu, inputs: ["x"])], outputs: ["y"])"#;
-const RUN: &str = "run t.ron --device cpu --input x=y.000000.npy";
+pub const RUN: &str = "run t.ron --device cpu --input x=y.000000.npy";
 
 /// Has `t.ron`, and an input for it.
-fn project() -> Project {
+pub fn project() -> Project {
     let project = Project::new();
     project.write("t.ron", TENSORS);
     project.run("new", 0);

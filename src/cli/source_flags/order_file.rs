@@ -44,10 +44,13 @@ impl OrderFile {
 fn from_array(file: &Path) -> Result<OrderFile, BoxError> {
     let (scope, name) = (Scope::new(), file.display());
     let array = scope.load_npy(file)?;
-    let (length, numbers) = match (array.dtype(), array.shape()) {
-        (DType::I64, &([length] | [_, length])) => (length, array.to_vec::<i64>()?),
+    let (length, numbers): (_, Box<dyn Iterator<Item = i64>>) = match (array.dtype(), array.shape())
+    {
+        (DType::I64, &([length] | [_, length])) => {
+            (length, Box::new(array.as_slice::<i64>()?.iter().copied()))
+        }
         (DType::I32, &([length] | [_, length])) => {
-            (length, array.to_vec::<i32>()?.into_iter().map(i64::from).collect())
+            (length, Box::new(array.as_slice::<i32>()?.iter().map(|&it| it.into())))
         }
         (dtype, shape) => {
             let expected = "I64 or I32, as [indices] or [epochs, indices]";
@@ -55,8 +58,8 @@ fn from_array(file: &Path) -> Result<OrderFile, BoxError> {
         }
     };
     let place = |at: usize| format!("{name}, row {}, position {}", at / length, at % length);
-    let mut indices = Vec::with_capacity(numbers.len());
-    for (at, number) in numbers.into_iter().enumerate() {
+    let mut indices = Vec::with_capacity(array.shape().iter().product());
+    for (at, number) in numbers.enumerate() {
         let not_one = |_| format!("{}: `{number}` is not an index", place(at));
         indices.push(usize::try_from(number).map_err(not_one)?);
     }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use streamplan::{BoxError, Checkpoint, Shard};
 
 use super::shard_files::{self, of_shard};
-use crate::common::is_same_file;
+use crate::destinations::is_same_file;
 
 struct Saved {
     path: PathBuf,
