@@ -24,8 +24,7 @@ pub(crate) const HAZARDS: usize = 4_000_000;
 pub(crate) const RANK: usize = 16;
 /// Bytes in one tensor.
 pub(crate) const TENSOR_BYTES: u64 = 1 << 40;
-/// Streams in a plan that runs on CUDA.
-#[cfg(feature = "runtime")]
+/// Streams in a plan that runs on CUDA, and so those that a node can state.
 pub(crate) const STREAMS: usize = 1024;
 /// Threads in a pool.
 #[cfg(feature = "runtime")]

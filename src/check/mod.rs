@@ -7,6 +7,9 @@
 //! 3. Under every order that its streams and waits allow, each step finds its inputs as their
 //!    writers left them, and each state as the iteration before left it (`safety`).
 //!
+//! A skipped step reads and writes no more than it is listed to, in the same place in the order, so
+//! this holds on every path (`conditions`).
+//!
 //! So any number of iterations in flight give what their steps would give one at a time, with no
 //! memory shared. That a runtime keeps this order is proved when it lowers the plan.
 //!
@@ -24,6 +27,7 @@ macro_rules! require {
     };
 }
 
+mod conditions;
 mod dataflow;
 mod placement;
 mod regions;
@@ -47,7 +51,7 @@ impl Proved {
 
 pub(crate) fn prove(program: Program) -> Result<Proved> {
     // Each part relies on those before it.
-    for part in [dataflow::prove, placement::prove, safety::prove, regions::prove] {
+    for part in [dataflow::prove, placement::prove, safety::prove, conditions::prove, regions::prove] {
         part(&program).map_err(shortened)?;
     }
     log::debug!("proved {} steps on {} streams", program.steps.len(), program.streams);

@@ -49,7 +49,13 @@ fn reaches_its_memory(program: &Program, step: &Step) -> Result<()> {
         (_, Backend::Gpu) => (DEVICE, DEVICE),
         (_, Backend::Mixed) => (PINNED, DEVICE),
     };
-    let read = step.inputs.iter().map(|&id| (&program[id], "read", reads));
+    let operands = step.operands().iter().map(|&id| (&program[id], "read", reads));
+    let when = step.when().map(|id| (&program[id], "test", HOST));
+    let on_their_side = if writes == DEVICE { DEVICE } else { HOST };
+    let otherwise = step.fallbacks().map(|(_, id)| (&program[id], "fall back on", on_their_side));
+    let read = operands.chain(when).chain(otherwise);
+    let falls_back = step.fallbacks().next().is_some();
+    require!(step.copy().is_none() || !falls_back, "the copy `{name}` has an `otherwise`");
     let written = step.written().map(|id| (&program[id], "write", writes));
     for (tensor, verb, allowed) in read.chain(written) {
         require!(

@@ -3,6 +3,8 @@
 //! A copy is asynchronous only with pinned memory on its host side. A host temporary or output is
 //! therefore pinned where it is. Any other tensor is not ours to pin, and is staged first.
 
+use std::cmp::Ordering;
+
 use foldhash::{HashMap, HashSet};
 
 use crate::{
@@ -26,19 +28,17 @@ pub(super) fn insert(program: &mut Program, destinations: &[Option<Device>]) {
         tensor_names: FreshNames::new(program.tensors.iter().map(|tensor| tensor.name.as_str())),
         copies: HashMap::default(),
         weight_views: HashSet::default(),
+        zero_unless: HashMap::default(),
         order: Vec::with_capacity(steps),
         program,
     };
     for step in (0..steps).map(StepId::new) {
-        let reads = match copier.program[step].backend {
-            Backend::Cpu => Memory::Host,
-            Backend::Mixed => Memory::Pinned,
-            Backend::Gpu => Memory::Device,
-        };
         for position in 0..copier.program[step].inputs.len() {
-            let input = copier.program[step].inputs[position];
-            copier.program[step].inputs[position] = copier.bring(input, reads);
+            let reader = &copier.program[step];
+            let (input, memory) = (reader.inputs[position], read_in(reader, position));
+            copier.program[step].inputs[position] = copier.bring(input, memory);
         }
+        copier.note_condition(step);
         copier.program.link_outputs(step);
         copier.note_weight_views(step);
         copier.order.push(step);
@@ -47,15 +47,22 @@ pub(super) fn insert(program: &mut Program, destinations: &[Option<Device>]) {
         let next = copier.bring(next, copier.program[state].memory);
         copier.program.set_next(state, next);
     }
-    for (position, device) in destinations.iter().enumerate() {
-        if let Some(device) = *device {
-            copier.move_output(position, device);
-        }
-    }
+    copier.move_outputs(destinations);
     copier.program.reorder(&copier.order);
     // A root may have been pinned after its aliases were made.
     for id in program.tensor_ids() {
         program[id].memory = program[program.root(id)].memory;
+    }
+}
+
+/// Where a step needs its input at `position`.
+fn read_in(step: &Step, position: usize) -> Memory {
+    match (position.cmp(&step.operands().len()), step.backend) {
+        (_, Backend::Cpu) => Memory::Host,
+        // The host decides whether the step runs.
+        (Ordering::Equal, _) => Memory::Host,
+        (Ordering::Less, Backend::Mixed) => Memory::Pinned,
+        _ => Memory::Device,
     }
 }
 
@@ -67,6 +74,8 @@ struct Copier<'a> {
     copies: HashMap<(TensorId, Memory), TensorId>,
     /// Views of weights whose steps order nothing, so that they can be made again anywhere.
     weight_views: HashSet<TensorId>,
+    /// Tensors that are zero while a condition is false. Their copies are skipped then too.
+    zero_unless: HashMap<TensorId, TensorId>,
     /// The steps so far, with each copy just before its first reader.
     order: Vec<StepId>,
 }
@@ -102,6 +111,16 @@ impl Copier<'_> {
         };
         self.copies.insert((id, wanted), copy);
         copy
+    }
+
+    fn note_condition(&mut self, id: StepId) {
+        let step = &self.program[id];
+        let Some(when) = step.when() else { return };
+        for (&output, otherwise) in step.outputs.iter().zip(step.otherwise()) {
+            if otherwise.is_none() && !self.program.is_view(output) {
+                self.zero_unless.insert(output, when);
+            }
+        }
     }
 
     fn is_weight(&self, id: TensorId) -> bool {
@@ -144,24 +163,29 @@ impl Copier<'_> {
         let (ty, alignment) = (ty.clone(), *alignment);
         let tensor = Tensor { name, ty, memory, place: Place::Arena(0), alignment };
         let to = self.program.add_tensor(tensor);
-        self.order.push(self.program.add_step(Step {
-            inputs: vec![from],
-            outputs: vec![to],
-            ..step
-        }));
+        (step.inputs, step.outputs) = (vec![from], vec![to]);
+        if let Some(&when) = self.zero_unless.get(&self.program.home(from).owner) {
+            step.set_condition(when, &[]);
+        }
+        self.order.push(self.program.add_step(step));
         to
     }
 
-    fn move_output(&mut self, position: usize, device: Device) {
-        let original = self.program.outputs[position].1;
-        let moved = self.bring(original, Memory::on(device));
-        if self.program[original].place == Place::Output {
-            self.program[original].place = Place::Arena(0);
+    fn move_outputs(&mut self, destinations: &[Option<Device>]) {
+        for (position, device) in destinations.iter().enumerate() {
+            let Some(device) = *device else { continue };
+            let original = self.program.outputs[position].1;
+            self.program.outputs[position].1 = self.bring(original, Memory::on(device));
+            if self.program[original].place == Place::Output {
+                self.program[original].place = Place::Arena(0);
+            }
         }
-        // Any other is settled with the aliases.
-        if matches!(self.program[moved].place, Place::Arena(_)) {
-            self.program[moved].place = Place::Output;
+        for position in 0..destinations.len() {
+            let output = self.program.outputs[position].1;
+            // Any other is settled with the aliases.
+            if matches!(self.program[output].place, Place::Arena(_)) {
+                self.program[output].place = Place::Output;
+            }
         }
-        self.program.outputs[position].1 = moved;
     }
 }

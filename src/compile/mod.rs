@@ -8,6 +8,7 @@ mod fuse;
 mod in_place;
 mod narrow_source;
 mod options;
+mod priorities;
 mod schedule;
 
 pub use build_script::{build_plan, build_plan_with};
@@ -44,6 +45,7 @@ fn compile(
     after_pass("copies", &program);
     in_place::settle(&mut program)?;
     after_pass("in_place", &program);
+    priorities::spread(&mut program);
     fuse::fuse_arithmetic(&mut program);
     after_pass("fuse_arithmetic", &program);
     settle_costs(&mut program, options)?;

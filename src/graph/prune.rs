@@ -29,7 +29,7 @@ pub(super) fn prune(graph: &GraphFile, translated: &mut Translated) -> Vec<usize
             }
             for id in step.tensors() {
                 needed[id.index()] = true;
-                read_on_host[id.index()] |= step.backend != Backend::Gpu;
+                read_on_host[id.index()] |= step.backend != Backend::Gpu || step.when() == Some(id);
             }
         }
     }

@@ -46,6 +46,8 @@ pub(super) fn at_node(node: usize) -> At<'static> {
 pub(super) enum Mention {
     Input(usize),
     Param(&'static str),
+    When,
+    Otherwise(usize),
     After(usize),
 }
 
@@ -54,6 +56,8 @@ impl Mention {
         match self {
             Self::Input(position) => at_node(node).field("inputs").item(position),
             Self::Param(name) => at_node(node).field("params").field(name),
+            Self::When => at_node(node).field("when"),
+            Self::Otherwise(position) => at_node(node).field("otherwise").item(position),
             Self::After(position) => at_node(node).field("after").item(position),
         }
     }
@@ -72,7 +76,10 @@ pub(super) fn mentions<'a>(node: &'a NodeRow) -> impl Iterator<Item = (Mention, 
     });
     let inputs = node.inputs.iter().enumerate().map(|(at, name)| (Mention::Input(at), &**name));
     let after = node.after.iter().enumerate().map(|(at, name)| (Mention::After(at), &**name));
-    inputs.chain(params).chain(after)
+    let when = node.when.iter().map(|name| (Mention::When, &**name));
+    let otherwise = node.otherwise.iter().enumerate().filter(|(_, name)| !name.is_empty());
+    let otherwise = otherwise.map(|(at, name)| (Mention::Otherwise(at), &**name));
+    inputs.chain(params).chain(when).chain(otherwise).chain(after)
 }
 
 pub(super) struct Symbols<'a> {

@@ -120,6 +120,11 @@ pub(super) struct NodeRow<'a> {
     pub outputs: Box<[ResultRow<'a>]>,
     #[serde(borrow, default, skip_serializing_if = "<[_]>::is_empty")]
     pub after: Box<[Text<'a>]>,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    pub when: Option<Text<'a>>,
+    /// None, or one for each output, where `""` is zero.
+    #[serde(borrow, default, skip_serializing_if = "<[_]>::is_empty")]
+    pub otherwise: Box<[Text<'a>]>,
     #[serde(default, skip_serializing_if = "Params::is_empty")]
     #[serde(serialize_with = "Value::write_params", deserialize_with = "Value::read_params")]
     pub params: Params,
@@ -131,24 +136,30 @@ pub(super) struct NodeRow<'a> {
     pub keep: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_us: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stream: Option<u32>,
 }
 
 impl<'a> NodeRow<'a> {
     pub fn new(name: Text<'a>, op: Text<'a>, backend: Backend) -> Self {
-        let (inputs, outputs, after, params) = Default::default();
-        let (kernel, scratch_bytes, keep, cost_us) = (None, 0, false, None);
         Self {
             name,
             op,
             backend,
-            inputs,
-            outputs,
-            after,
-            params,
-            kernel,
-            scratch_bytes,
-            keep,
-            cost_us,
+            inputs: Box::default(),
+            outputs: Box::default(),
+            after: Box::default(),
+            when: None,
+            otherwise: Box::default(),
+            params: Params::new(),
+            kernel: None,
+            scratch_bytes: 0,
+            keep: false,
+            cost_us: None,
+            priority: None,
+            stream: None,
         }
     }
 
@@ -214,6 +225,10 @@ pub(super) enum OutputRow<'a> {
 pub(super) struct PlacedOutput<'a> {
     #[serde(borrow)]
     pub name: Text<'a>,
+    /// By default, the one of this name.
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    pub tensor: Option<Text<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<Device>,
 }
 
@@ -221,6 +236,13 @@ impl OutputRow<'_> {
     pub fn name(&self) -> &str {
         match self {
             Self::Name(name) | Self::Placed(PlacedOutput { name, .. }) => name,
+        }
+    }
+
+    pub fn tensor(&self) -> &str {
+        match self {
+            Self::Placed(PlacedOutput { tensor: Some(tensor), .. }) => tensor,
+            _ => self.name(),
         }
     }
 

@@ -14,8 +14,8 @@ use crate::{
     Error, ErrorKind, Result, check,
     ops::{self, Blame, Instance, OpError},
     program::{
-        Alias, AliasKind, CopyKind, External, Home, MAX_DIMS, Operator, Place, Program, Settings,
-        Step, StepId, StreamId, Tensor, TensorId, UNSTATED_COST_US, UserKernel, rows::Axis,
+        Alias, AliasKind, CopyKind, External, Fault, Home, MAX_DIMS, Operator, Place, Program, Settings,
+        Step, StepId, StreamId, Tensor, TensorId, UNSTATED_COST_US, UserKernel, rows::Axis, rules,
     },
     tensor::{Dim, TensorType},
     text::{At, Diagnostic, Diagnostics, SourceFile, Text, VERSION},
@@ -198,7 +198,7 @@ impl Reader<'_> {
                 return self.errors.refuse(|| Diagnostic::new(at, title));
             }
         };
-        Some(Step {
+        let mut step = Step {
             name: row.name.to_string(),
             operator,
             backend: row.backend,
@@ -212,11 +212,38 @@ impl Reader<'_> {
                 row.cost_us
             },
             cost_is_known: row.cost_us != UNSTATED_COST_US,
+            condition: None,
+            priority: row.priority.try_into().ok().filter(|&priority| priority != 0),
+            pinned: row.stream.filter(|_| row.pinned).map(StreamId),
             fused: row.fused.iter().map(Text::to_string).collect(),
             stream: row.stream.map(StreamId),
             waits,
             waits_previous,
-        })
+        };
+        let pinned = step.pinned.map_or(Ok(()), |stream| rules::pinned(stream.0, row.backend));
+        if let Err(Fault { field, message }) = rules::priority(row.priority).and(pinned) {
+            return self.errors.refuse(|| Diagnostic::new(at.field(field), message));
+        }
+        self.add_condition(row, &mut step, at)?;
+        Some(step)
+    }
+
+    fn add_condition(&self, row: &StepRow, step: &mut Step, at: At) -> Option<()> {
+        let in_otherwise = at.field("otherwise");
+        let fits = row.when.is_some() && row.otherwise.len() == step.outputs.len();
+        if !row.otherwise.is_empty() && !fits {
+            let title = "`otherwise` needs `when`, and one name for each output";
+            return self.errors.refuse(|| Diagnostic::new(in_otherwise, title));
+        }
+        let Some(when) = &row.when else { return Some(()) };
+        let when = TensorId::new(self.tensors.find(when, || at.field("when"))?);
+        let mut otherwise = vec![None; row.otherwise.len()];
+        for (position, name) in row.otherwise.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
+            let found = self.tensors.find(name, || in_otherwise.item(position))?;
+            otherwise[position] = Some(TensorId::new(found));
+        }
+        step.set_condition(when, &otherwise);
+        Some(())
     }
 
     fn operator(

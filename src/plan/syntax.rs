@@ -10,7 +10,7 @@ use crate::{
         rows::{DimRow, ExtentRow, KernelArgRow, ShapeRow},
     },
     tensor::DType,
-    text::{Text, at_most},
+    text::{Text, at_most, is_default},
 };
 
 /// An external step's cost where the graph states 1, since 1 itself is stored where it states none.
@@ -105,6 +105,11 @@ pub(super) struct StepRow<'a> {
     pub backend: Backend,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stream: Option<u32>,
+    /// Whether the graph states that stream.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pinned: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: i64,
     #[serde(borrow, default, skip_serializing_if = "<[_]>::is_empty")]
     pub waits: Box<[Text<'a>]>,
     #[serde(borrow, default, skip_serializing_if = "<[_]>::is_empty")]
@@ -113,6 +118,11 @@ pub(super) struct StepRow<'a> {
     pub inputs: Box<[Text<'a>]>,
     #[serde(borrow, default, skip_serializing_if = "<[_]>::is_empty")]
     pub outputs: Box<[Text<'a>]>,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    pub when: Option<Text<'a>>,
+    /// None, or one for each output, where `""` is zero.
+    #[serde(borrow, default, skip_serializing_if = "<[_]>::is_empty")]
+    pub otherwise: Box<[Text<'a>]>,
     /// Only for an external operator, since a built-in knows its own.
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub sharing: Box<[Sharing]>,

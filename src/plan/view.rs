@@ -128,9 +128,30 @@ impl<'a> PlanStep<'a> {
         self.get().waits.iter().map(move |&id| Self { id, ..self })
     }
 
-    /// The tensors that it reads.
+    /// The tensors that its operator reads.
     pub fn inputs(self) -> impl ExactSizeIterator<Item = PlanTensor<'a>> {
-        self.get().inputs.iter().map(move |&id| self.tensor(id))
+        self.get().operands().iter().map(move |&id| self.tensor(id))
+    }
+
+    /// The Bool scalar, in host memory, that must be true for its operator to run.
+    pub fn when(self) -> Option<PlanTensor<'a>> {
+        self.get().when().map(|id| self.tensor(id))
+    }
+
+    /// If it has a [condition](Self::when), what each output equals while that is false: a tensor,
+    /// or `None` for zero.
+    pub fn otherwise(self) -> impl Iterator<Item = Option<PlanTensor<'a>>> {
+        self.get().otherwise().map(move |id| Some(self.tensor(id?)))
+    }
+
+    /// How urgent it is: as its node states, or as the steps around it demand. Higher goes first.
+    pub fn priority(self) -> i32 {
+        self.get().priority().into()
+    }
+
+    /// Whether its node states its stream.
+    pub fn is_pinned(self) -> bool {
+        self.get().pinned.is_some()
     }
 
     /// The tensors that it writes.

@@ -41,13 +41,13 @@ impl Program {
         op: Instance,
         inputs: Vec<TensorId>,
     ) -> Result<(), OpError> {
-        self[id].inputs = inputs;
+        self[id].set_operands(inputs);
         if !self.set_builtin(id, op)? {
             return Ok(());
         }
         for later in (id.index() + 1..self.steps.len()).map(StepId::new) {
             let step = &self[later];
-            let types: Vec<_> = step.inputs.iter().map(|&id| self[id].ty.clone()).collect();
+            let types: Vec<_> = step.operands().iter().map(|&id| self[id].ty.clone()).collect();
             match &step.operator {
                 Operator::Builtin(op) if op.input_types() != types => {
                     let op = Instance::new(op.builtin(), op.params().clone(), types, &self.dims)?;

@@ -83,9 +83,11 @@ pub(crate) fn find(program: &Program) -> Result<Vec<Hazard>, Hazard> {
         for &old in &step.inputs {
             for (new, writer) in overwrites.over(program, old) {
                 let hazard = Hazard { user, old, writer, new };
+                let is_aligned = program.span(old) == program.span(new)
+                    || program.alias(new).is_some_and(|alias| alias.of == old);
                 if writer != user {
                     hazards.push(hazard);
-                } else if !step.may_overwrite(new, old) {
+                } else if !is_aligned || !step.may_overwrite(new, old) {
                     return Err(hazard);
                 }
             }

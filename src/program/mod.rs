@@ -3,6 +3,7 @@
 
 mod alias;
 mod alignment;
+mod condition;
 mod edit;
 mod fault;
 pub(crate) mod hazards;

@@ -30,8 +30,9 @@ pub(crate) fn find(program: &Program, source: &Step) -> Readers {
             is_source_keys[step.outputs[0].index()] = is_source_keys[step.inputs[0].index()];
         }
         let Some(route) = step.inputs.iter().find_map(|input| routes.get(input)) else { continue };
-        let has_source_keys = step.inputs.last().is_some_and(|id| is_source_keys[id.index()]);
+        let has_source_keys = step.operands().last().is_some_and(|id| is_source_keys[id.index()]);
         let reading = match &step.operator {
+            _ if step.fallbacks().any(|(_, other)| routes.contains_key(&other)) => Reading::Whole,
             Operator::Copy(_) => Reading::PassesOn(route.clone()),
             Operator::Builtin(op) if op.downcast::<Follower>().is_some() => continue,
             Operator::Builtin(op) => match op.downcast::<Chain>() {

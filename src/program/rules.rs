@@ -3,11 +3,11 @@
 //!
 //! An operator's own rules are in `Instance::new`, and a kernel's in `UserKernel`.
 
-use super::{Backend, Fault, Step, TensorId};
+use super::{Backend, Fault, Step, Tensor, TensorId};
 use crate::{
     limits,
     ops::{BATCH, Builtin},
-    tensor::TensorType,
+    tensor::{DType, TensorType},
 };
 
 /// Named dimensions in a graph, with the source's.
@@ -16,6 +16,8 @@ pub(crate) const MAX_DIMS: usize = 256;
 pub(crate) const MAX_COST_US: f64 = 1e15;
 /// Bytes in all tensors together, so that sums of sizes cannot overflow.
 pub(crate) const MAX_TOTAL_BYTES: u64 = 1 << 56;
+/// Priorities lie this far to either side of 0. A GPU has about six levels.
+const MAX_PRIORITY: i64 = 9;
 /// A huge page.
 const MAX_ALIGNMENT: u64 = 1 << 21;
 /// Bytes in all constants together, so that their plan stays within the limit on files.
@@ -46,6 +48,60 @@ pub(crate) fn cost(cost_us: f64) -> Result<(), Fault> {
             "cost_us",
             format!("`cost_us` must be a number from 0 to {MAX_COST_US:e}"),
         );
+    }
+    Ok(())
+}
+
+pub(crate) fn priority(priority: i64) -> Result<(), Fault> {
+    if !(-MAX_PRIORITY..=MAX_PRIORITY).contains(&priority) {
+        let message = format!("`priority` must be from -{MAX_PRIORITY} to {MAX_PRIORITY}");
+        return Fault::at("priority", message);
+    }
+    Ok(())
+}
+
+pub(crate) fn pinned(stream: u32, backend: Backend) -> Result<(), Fault> {
+    if backend == Backend::Cpu {
+        return Fault::at("stream", "a node with backend `Cpu` has no stream");
+    }
+    if stream as usize >= limits::STREAMS {
+        return Fault::at("stream", format!("`stream` must be below {}", limits::STREAMS));
+    }
+    Ok(())
+}
+
+pub(crate) fn condition(when: &Tensor) -> Result<(), Fault> {
+    if when.ty.dtype != DType::Bool || !when.ty.shape.is_empty() {
+        let message = format!("`when` needs a Bool scalar, and `{}` is {}", when.name, when.ty);
+        return Fault::at("when", message);
+    }
+    Ok(())
+}
+
+pub(crate) fn skippable(step: &Step) -> Result<(), Fault> {
+    if step.is_source() {
+        return Fault::at("when", "the source runs in every iteration, so it takes no `when`");
+    }
+    Ok(())
+}
+
+pub(crate) fn otherwise(output: &Tensor, other: &Tensor) -> Result<(), String> {
+    let (name, ty) = (&output.name, &output.ty);
+    if *ty != other.ty {
+        return Err(format!("`{name}` is {ty}, but `{}` is {}", other.name, other.ty));
+    }
+    written_when_skipped(output).map_err(|fault| fault.message)
+}
+
+/// For an output that is read while its step is skipped.
+pub(crate) fn written_when_skipped(output: &Tensor) -> Result<(), Fault> {
+    if output.ty.is_ragged() {
+        let message = format!(
+            "`{}` has samples of different sizes, so it has no value while its node is skipped: \
+             resize or crop them first, or give its readers the same `when`",
+            output.name
+        );
+        return Fault::at("when", message);
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! A step, and the three kinds of operator that it can have.
 
-use super::{Backend, StepId, StreamId, TensorId, UserKernel};
+use super::{Backend, StepId, StreamId, TensorId, UserKernel, condition::Condition};
 use crate::ops::{Instance, Params, Share, Sharing};
 
 /// The cost of an external node that states none.
@@ -11,6 +11,7 @@ pub(crate) struct Step {
     pub name: String,
     pub operator: Operator,
     pub backend: Backend,
+    /// All that it may read: its [operands](Self::operands), then what its condition names.
     pub inputs: Vec<TensorId>,
     pub outputs: Vec<TensorId>,
     /// An arena tensor of bytes that this step alone uses, in the memory of its outputs.
@@ -20,6 +21,11 @@ pub(crate) struct Step {
     pub cost_us: f64,
     /// Whether `cost_us` is stated, estimated or measured, and not just [`UNSTATED_COST_US`].
     pub cost_is_known: bool,
+    pub condition: Option<Box<Condition>>,
+    /// Higher is more urgent. As its node states it; once compiled, as it is in effect, if not 0.
+    pub priority: Option<i8>,
+    /// The stream that its node states.
+    pub pinned: Option<StreamId>,
     /// The other nodes whose work this step has taken over.
     pub fused: Vec<String>,
     /// `None` for a host step, and until scheduled.
@@ -93,6 +99,9 @@ impl Step {
             after: Vec::new(),
             cost_us: UNSTATED_COST_US,
             cost_is_known: false,
+            condition: None,
+            priority: None,
+            pinned: None,
             fused: Vec::new(),
             stream: None,
             waits: Vec::new(),
@@ -102,6 +111,15 @@ impl Step {
 
     pub fn set_cost(&mut self, cost_us: f64) {
         (self.cost_us, self.cost_is_known) = (cost_us, true);
+    }
+
+    pub fn priority(&self) -> i8 {
+        self.priority.unwrap_or(0)
+    }
+
+    /// Whether the two may be one step, as far as when and where they run.
+    pub fn runs_like(&self, other: &Self) -> bool {
+        (self.when(), self.priority, self.pinned) == (other.when(), other.priority, other.pinned)
     }
 
     /// The operator's name.
@@ -171,17 +189,23 @@ impl Step {
             && sharing.iter().all(|it| matches!(it.how, Share::View(_)))
     }
 
-    /// Whether `output` may be written over `input`, as far as the operator is concerned.
+    /// Whether `output` may be written over `input`, as far as this step is concerned.
     pub fn may_overwrite(&self, output: TensorId, input: TensorId) -> bool {
+        if self.fallbacks().any(|(other, otherwise)| otherwise == input && other != output) {
+            return false;
+        }
+        if !self.operands().contains(&input) {
+            // A condition is read before anything is written, and an `otherwise` stays as it is.
+            return self.inputs.contains(&input);
+        }
         let Some(op) = self.builtin() else {
             let allows = |&it: &Sharing| {
                 !matches!(it.how, Share::View(_)) && self.shared(it) == (output, input)
             };
             return self.sharing().iter().any(allows);
         };
-        let mut reads = self.inputs.iter().enumerate().filter(|&(_, &id)| id == input).peekable();
+        let mut reads = self.operands().iter().enumerate().filter(|&(_, &id)| id == input);
         self.outputs.first() == Some(&output)
-            && reads.peek().is_some()
             && reads.all(|(position, _)| op.works_in_place(position))
     }
 }

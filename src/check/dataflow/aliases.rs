@@ -65,7 +65,7 @@ fn as_declared(program: &Program, step: &Step) -> Result<()> {
     for (position, &output) in step.outputs.iter().enumerate() {
         let mut declared = None;
         if let Some(sharing) = declarations.next_if(|sharing| sharing.output == position) {
-            require!(sharing.input < step.inputs.len(), "step `{name}` shares a missing input");
+            require!(sharing.input < step.operands().len(), "step `{name}` shares a missing input");
             let input = step.inputs[sharing.input];
             declared = AliasKind::declared_by(sharing.how).map(|kind| (kind, input));
         }

@@ -24,6 +24,7 @@ pub(super) fn prove(program: &Program) -> Result<()> {
     let mut modules = Modules::default();
     for step in &program.steps {
         let name = &step.name;
+        condition(program, step)?;
         let named = is_valid_name(step.op()) && step.fused.iter().all(|node| is_valid_name(node));
         require!(named, "step `{name}` has an unusable name for an operator or a node");
         if let Some(scratch) = step.scratch.map(|id| &program[id]) {
@@ -44,6 +45,21 @@ pub(super) fn prove(program: &Program) -> Result<()> {
     source(program)
 }
 
+fn condition(program: &Program, step: &Step) -> Result<()> {
+    let Some(when) = step.when() else { return Ok(()) };
+    let name = &step.name;
+    let broken = |message: String| damaged(format_args!("step `{name}`: {message}"));
+    let rule = rules::condition(&program[when]).and_then(|()| rules::skippable(step));
+    rule.map_err(|fault| broken(fault.message))?;
+    require!(!step.only_makes_views(), "step `{name}` only makes views, so it has no condition");
+    for (output, otherwise) in step.fallbacks() {
+        let output_name = &program[output].name;
+        require!(!program.is_view(output), "`{output_name}` is a view, so it has no `otherwise`");
+        rules::otherwise(&program[output], &program[otherwise]).map_err(broken)?;
+    }
+    Ok(())
+}
+
 /// Parsing `op` has checked its parameters and the number and types of its inputs.
 fn builtin(program: &Program, step: &Step, op: &Instance) -> Result<()> {
     let (name, operator) = (&step.name, step.op());
@@ -52,7 +68,7 @@ fn builtin(program: &Program, step: &Step, op: &Instance) -> Result<()> {
         "step `{name}` has backend {:?}, on which `{operator}` does not run",
         step.backend
     );
-    let inputs = step.inputs.iter().map(|&id| &program[id].ty);
+    let inputs = step.operands().iter().map(|&id| &program[id].ty);
     require!(inputs.eq(op.input_types()), "step `{name}` was parsed for other inputs");
     let types = op.outputs();
     let (stored, given) = (step.outputs.len(), types.len());
@@ -98,7 +114,8 @@ fn kernel(
     })?;
     let module = modules.entry(Arc::as_ptr(&kernel.ptx));
     let module = module.or_insert_with(|| ptx::signatures(&kernel.ptx));
-    kernel.check_signature(module, step.tensors().count()).map_err(|mismatch| match mismatch {
+    let pointers = step.operands().len() + step.written().count();
+    kernel.check_signature(module, pointers).map_err(|mismatch| match mismatch {
         Mismatch::NoEntry => damaged(format_args!("step `{name}`: its PTX has no entry `{entry}`")),
         Mismatch::Parameters { message, .. } => damaged(format_args!("step `{name}`: {message}")),
     })
@@ -107,7 +124,7 @@ fn kernel(
 fn copy(program: &Program, step: &Step, kind: CopyKind) -> Result<()> {
     let (name, op, backend) = (&step.name, kind.name(), kind.backend());
     let plain = step.backend == backend && step.scratch.is_none();
-    let single = step.inputs.len() == 1 && step.outputs.len() == 1;
+    let single = step.operands().len() == 1 && step.outputs.len() == 1;
     require!(plain && single, "step `{name}` must {op} one tensor, with backend {backend:?}");
     let (from, to) = (&program[step.inputs[0]], &program[step.outputs[0]]);
     require!(

@@ -22,7 +22,7 @@ mod views;
 use reachability::Reachability;
 
 use crate::{
-    Error, ErrorKind, Result,
+    Error, ErrorKind, Result, limits,
     program::{Backend, Place, Program, StepId},
 };
 
@@ -51,7 +51,12 @@ fn unsafe_plan(message: String) -> Error {
 fn check_streams(program: &Program) -> Result<()> {
     let declared = program.streams as usize;
     // With more streams than steps, one of the first few is already idle.
-    let mut used = vec![false; declared.min(program.steps.len() + 1)];
+    let mut used = vec![false; declared.min(program.steps.len() + limits::STREAMS + 1)];
+    // A pinned step keeps its number, whatever is left below it.
+    let highest_pin = program.steps.iter().filter_map(|step| step.pinned).max();
+    for used in used.iter_mut().take(highest_pin.map_or(0, |stream| stream.index())) {
+        *used = true;
+    }
     for step in &program.steps {
         let name = &step.name;
         match (step.stream, step.backend == Backend::Cpu) {

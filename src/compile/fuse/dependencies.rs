@@ -118,7 +118,8 @@ impl<'a> Dependencies<'a> {
     pub fn neighbours(&self, step: StepId) -> impl Iterator<Item = StepId> {
         let producers = self.program[step].inputs.iter().filter_map(|&input| self.writer(input));
         let readers = self.readers(self.program[step].outputs[0]).iter().copied();
-        producers.chain(readers).filter(|&other| match self.role(other) {
+        let is_alike = move |&other: &StepId| self.program[other].runs_like(&self.program[step]);
+        producers.chain(readers).filter(is_alike).filter(|&other| match self.role(other) {
             Some(Role::Elementwise(_) | Role::Slice { .. } | Role::Transpose { .. }) => true,
             Some(Role::Product | Role::Reduction) | None => false,
         })

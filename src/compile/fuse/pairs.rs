@@ -31,10 +31,11 @@ pub(in crate::compile) fn fuse_pairs(program: &mut Program) {
     let writers = program.writers();
     let mut stays = vec![true; program.steps.len()];
     for consumer in (0..program.steps.len()).map(StepId::new) {
-        let Some(&between) = program[consumer].inputs.first() else { continue };
+        let Some(&between) = program[consumer].operands().first() else { continue };
         let Some(producer) = writers[between.index()] else { continue };
         let is_private = uses[between.index()] == 1
             && program[producer].outputs.len() == 1
+            && program[producer].fallbacks().next().is_none()
             && !is_awaited[producer.index()];
         let (first, second) = (&program[producer], &program[consumer]);
         let is_overwritten = |&input: &TensorId| overwrites.over(program, input).next().is_some();
@@ -73,7 +74,10 @@ fn propose(program: &Program, producer: &Step, consumer: &Step) -> Result<Fusion
     if producer.backend != consumer.backend {
         return Err("their backends differ");
     }
-    let inputs = FusionInputs { own: &consumer.inputs, producers: &producer.inputs };
+    if !producer.runs_like(consumer) {
+        return Err("their conditions, priorities or streams differ");
+    }
+    let inputs = FusionInputs { own: consumer.operands(), producers: producer.operands() };
     let rewrite = second.fuse(&**first, inputs).ok_or("their operators do not fuse")?;
     let op = program.parse(&rewrite).map_err(|_| "the fused operator refuses them")?;
     let on_device = consumer.backend == Backend::Gpu;

@@ -3,7 +3,7 @@
 use super::work::Work;
 use crate::{
     ops::{Rewrite, fused},
-    program::{Operator, Program, StepId},
+    program::{Operator, Program, StepId, TensorId},
 };
 
 pub(super) fn apply(program: &mut Program, works: Vec<Work>, order: &[StepId]) {
@@ -57,10 +57,20 @@ fn merge(program: &mut Program, work: &Work) -> StepId {
     names.pop();
     let after = members.iter().flat_map(|&member| program[member].after.clone()).collect();
 
+    let outputs: Vec<_> = list.outputs.iter().map(|&value| tensors[value]).collect();
+    let fallback = |output: &TensorId| {
+        let mut all = members.iter().flat_map(|&member| program[member].fallbacks());
+        all.find(|(own, _)| own == output).map(|(_, otherwise)| otherwise)
+    };
+    let otherwise: Vec<_> = outputs.iter().map(fallback).collect();
+
     let last = members[members.len() - 1];
     let step = &mut program[last];
-    (step.operator, step.inputs) = (Operator::Builtin(op), rewrite.inputs);
-    step.outputs = list.outputs.iter().map(|&value| tensors[value]).collect();
+    (step.operator, step.outputs) = (Operator::Builtin(op), outputs);
+    step.set_operands(rewrite.inputs);
+    if let Some(when) = step.when() {
+        step.set_condition(when, &otherwise);
+    }
     (step.fused, step.after) = (names, after);
     step.set_cost(*cost_us);
     last

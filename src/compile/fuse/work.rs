@@ -28,6 +28,10 @@ impl Work {
         if members.iter().any(|&member| program[member].backend != backend) {
             return Err("their backends differ");
         }
+        if members.iter().any(|&member| !program[member].runs_like(&program[members[0]])) {
+            return Err("their conditions, priorities or streams differ");
+        }
+        check_fallbacks(graph, &members)?;
         let (list, tensors) = list_nodes(graph, &members)?;
         let mut work = Self { members, list, tensors, cost_us: 0.0 };
         let overwritten = work.put_overwriter_first(program)?;
@@ -49,7 +53,7 @@ impl Work {
         let (mut inputs, mut instructions, mut outputs) = (Vec::new(), 0, 0);
         for &member in members {
             let step = &graph.program[member];
-            for &input in &step.inputs {
+            for &input in step.operands() {
                 let is_made_here = graph.writer(input).is_some_and(|it| members.contains(&it));
                 if !is_made_here && !inputs.contains(&input) {
                     inputs.push(input);
@@ -119,13 +123,25 @@ impl Work {
     }
 }
 
+/// A skipped step writes its outputs in any order, so none may be, or lie on, another's `otherwise`.
+fn check_fallbacks(graph: &Dependencies, members: &[StepId]) -> Result<(), &'static str> {
+    let program = graph.program;
+    for (output, otherwise) in members.iter().flat_map(|&member| program[member].fallbacks()) {
+        let mut others = members.iter().map(|&member| program[member].outputs[0]);
+        if others.any(|it| it != output && program.root(it) == program.root(otherwise)) {
+            return Err("one falls back on bytes that another writes");
+        }
+    }
+    Ok(())
+}
+
 /// The members as nodes, with a `reshape` for each view that lies between them.
 fn list_nodes(
     graph: &Dependencies,
     members: &[StepId],
 ) -> Result<(NodeList, Vec<TensorId>), &'static str> {
     let program = graph.program;
-    let all_inputs = || members.iter().flat_map(|&member| &program[member].inputs);
+    let all_inputs = || members.iter().flat_map(|&member| program[member].operands());
     let mut tensors = Vec::new();
     for &input in all_inputs() {
         let is_made_here = graph.writer(input).is_some_and(|writer| members.contains(&writer));
@@ -137,7 +153,7 @@ fn list_nodes(
     for &member in members {
         let step = &program[member];
         let value_of = |input| tensors.iter().position(|other| other == input);
-        let operands = step.inputs.iter().map(value_of).collect::<Option<_>>();
+        let operands = step.operands().iter().map(value_of).collect::<Option<_>>();
         let operands = operands.ok_or("it reads a part of a value that it makes")?;
         let op = step.builtin().expect("only built-ins have a role").clone();
         nodes.push(Node { op, role: graph.role(member).cloned(), inputs: operands });

@@ -8,7 +8,7 @@ mod outputs;
 mod states;
 mod views;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use self::states::Copies;
 use crate::{
@@ -25,7 +25,9 @@ const CAREFUL_ATTEMPTS: usize = 16;
 
 pub(super) fn settle(program: &mut Program) -> Result<()> {
     let shares = |tensor: &Tensor| matches!(tensor.place, Place::State { .. } | Place::Alias(_));
-    let is_placed = |(_, id): &(String, TensorId)| program[*id].place == Place::Output;
+    let mut given = HashSet::default();
+    let is_placed =
+        |&(_, id): &(String, TensorId)| program[id].place == Place::Output && given.insert(id);
     if !program.tensors.iter().any(shares) && program.outputs.iter().all(is_placed) {
         return Ok(());
     }

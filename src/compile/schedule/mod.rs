@@ -11,6 +11,7 @@ mod memory;
 mod reduction;
 mod streams;
 mod sweep;
+mod urgency;
 
 use auto::HARDWARE_QUEUES;
 use dag::{Dag, Streams, output_writers, stream_count};
@@ -32,7 +33,9 @@ pub(super) fn schedule(program: &mut Program) -> Result<()> {
     let dag = Dag::of(program);
     let settings = &program.settings;
     // Uncapped, `minimal` uses as many streams as the graph is wide.
-    let finds_width = settings.policy == Policy::Minimal && settings.max_streams.is_none();
+    let finds_width = settings.policy == Policy::Minimal
+        && settings.max_streams.is_none()
+        && program.steps.iter().all(|step| step.pinned.is_none());
     let needs_width = !finds_width || settings.max_memory.is_some();
     program.width = if needs_width { streams::minimal::width(&dag) } else { None };
     log::debug!("{} steps, {} edges", dag.len(), dag.edge_count());
@@ -69,6 +72,12 @@ fn check_settings(program: &Program) -> Result<()> {
     if program.settings.max_streams == Some(0) {
         return Err(Error::new(ErrorKind::Setting, "the cap on streams must be at least 1"));
     }
+    if let Some(cap) = program.settings.max_streams
+        && let Some(step) = program.steps.iter().find(|it| it.pinned.is_some_and(|it| it.0 >= cap))
+    {
+        let message = format!("node `{}` is pinned to a stream past the cap of {cap}", step.name);
+        return Err(Error::new(ErrorKind::Setting, message));
+    }
     let steps = program.steps.len();
     if program.settings.policy == Policy::Minimal && steps > MINIMAL_STEPS {
         let message = format!(
@@ -91,7 +100,7 @@ fn assign_streams(program: &mut Program, mut dag: Dag) -> (Dag, Streams, Option<
         Policy::Dfs => dfs(program),
         Policy::Minimal => streams::minimal::assign(&dag, &dfs(program)),
         Policy::Auto => {
-            let choice = auto::choose(program, &dag, cap.unwrap_or(HARDWARE_QUEUES) as usize);
+            let choice = urgency::choose_by_priority(program, &dag, cap.unwrap_or(HARDWARE_QUEUES) as usize);
             for &(early, late) in &choice.waits {
                 program[late].waits.push(early);
             }
@@ -104,6 +113,16 @@ fn assign_streams(program: &mut Program, mut dag: Dag) -> (Dag, Streams, Option<
     };
     if let Some(cap) = cap {
         streams::fold(&dag, &mut streams, cap as usize);
+    }
+    streams::pinned::apply(program, &mut streams);
+    if let Some(order) = urgency::urgent_first(program, &dag) {
+        program.reorder(&order);
+        dag = Dag::of(program);
+        streams = order.iter().map(|&step| streams[step]).collect();
+        new_order = Some(match new_order {
+            Some(first) => order.iter().map(|step| first[step.index()]).collect(),
+            None => order,
+        });
     }
     debug_assert!(dag.steps().all(|step| streams[step].is_some() == dag.on_device[step]));
     log::debug!("policy `{}` uses {} streams", program.settings.policy, stream_count(&streams));

@@ -3,6 +3,7 @@
 use super::{
     after::Group,
     aliases::{Aliases, Name, Target},
+    conditions::Skipped,
     fault::{Fault, Outcome},
     frame::Frame,
     imports::File,
@@ -73,7 +74,13 @@ impl<'a> Expander<'a> {
             if is_use(term) {
                 self.add_use(term, frame).map_err(|fault| fault.at(term.span))?;
             } else {
-                self.graph.nodes.push(frame.node(term)?);
+                let mut node = frame.node(term)?;
+                let own = node.when.as_deref().map(str::to_owned);
+                // Without a `when` of its own, its `otherwise` is left to be refused.
+                if own.is_some() || node.otherwise.is_empty() {
+                    node.when = self.both_conditions(&node.name, own, term, frame)?.map(Into::into);
+                }
+                self.graph.nodes.push(node);
                 self.note("nodes", term, frame);
             }
         }
@@ -104,6 +111,14 @@ impl<'a> Expander<'a> {
             let repetition = add().map_err(|fault| used.blame(index, fault))?;
             carried = repetition.outputs.clone();
             done.push(repetition);
+        }
+        if done.is_empty() && !chain.is_empty() {
+            let at_use = Frame { scope: &used.scope_at(0, frame.scope), ..frame };
+            if let Some(when) = &self.condition_of_use(row, &name.text, at_use)? {
+                let (first_node, first_state) = (self.graph.nodes.len(), self.graph.state.len());
+                let skipped = Skipped { row, name: &name.text, when, first_node, first_state };
+                carried = self.settle_skipped(skipped, carried, at_use)?;
+            }
         }
         let results = if used.repeat.is_some() && chain.is_empty() {
             side_by_side(&done, used.block.term.list("outputs")?.len())
@@ -138,6 +153,7 @@ impl<'a> Expander<'a> {
             .or(optional(used.row, "backend", at_use.scope)?)
             .or(of_import)
             .or(at_use.backend);
+        let when = self.condition_of_use(used.row, &name.text, at_use)?;
         let within = Some(self.sources.uses.len());
         self.sources.uses.push(used.site(index, at_use.within));
         let frame = Frame {
@@ -146,16 +162,22 @@ impl<'a> Expander<'a> {
             name: &name.text,
             folder: &file.folder,
             backend,
+            priority: optional(used.row, "priority", at_use.scope)?.or(at_use.priority),
+            when: when.as_deref().or(at_use.when),
             within,
         };
         for (alias, tensor) in frame.names(block.term, "inputs")?.into_iter().zip(inputs) {
             self.aliases.add(alias, Target::One(tensor), budget)?;
         }
-        let start = self.graph.nodes.len();
+        let (first_node, first_state) = (self.graph.nodes.len(), self.graph.state.len());
         self.add_body(block.term, frame)?;
-        let (nodes, after) = (start..self.graph.nodes.len(), at_use.names(used.row, "after")?);
+        let mut outputs = frame.names(block.term, "outputs")?;
+        if let Some(when) = &when {
+            let skipped = Skipped { row: used.row, name: &name.text, when, first_node, first_state };
+            outputs = self.settle_skipped(skipped, outputs, at_use)?;
+        }
+        let (nodes, after) = (first_node..self.graph.nodes.len(), at_use.names(used.row, "after")?);
         self.groups.push(Group { name: name.clone(), nodes, after });
-        let outputs = frame.names(block.term, "outputs")?;
         if let (Some(first), Some(_)) = (outputs.first(), used.repeat) {
             self.aliases.add(name.clone(), Target::One(first.clone()), budget)?;
         }

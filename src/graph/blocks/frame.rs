@@ -30,6 +30,9 @@ pub(super) struct Frame<'a> {
     pub folder: &'a Path,
     /// For nodes that state none.
     pub backend: Option<Backend>,
+    pub priority: Option<i32>,
+    /// The condition under which its nodes run, by its full name.
+    pub when: Option<&'a str>,
     /// A position in `Sources::uses`; `None` for the graph.
     pub within: Option<usize>,
 }
@@ -90,6 +93,7 @@ impl Frame<'_> {
         let backend = self.backend.map(word);
         let default = backend.as_ref().map(|backend| ("backend", backend));
         let mut row: NodeRow = read_with_default(term, default, self.scope)?;
+        row.priority = row.priority.or(self.priority);
         let full_name = |name: &str| self.full_name(name);
         rename([&mut row.name], &full_name)?;
         rename(row.inputs.iter_mut().chain(&mut row.after), &full_name)?;

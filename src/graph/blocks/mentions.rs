@@ -31,7 +31,21 @@ pub(super) fn written(node: &NodeRow) -> Vec<String> {
 /// The tensors that a node reads.
 pub(super) fn read<'a>(node: &'a NodeRow) -> impl Iterator<Item = &'a str> {
     let params = tensor_params(node).filter_map(|name| node.params.get(name)?.as_str());
-    node.inputs.iter().map(|name| &**name).chain(params)
+    let conditions = node.when.iter().chain(&node.otherwise).filter(|name| !name.is_empty());
+    node.inputs.iter().chain(conditions).map(|name| &**name).chain(params)
+}
+
+/// The input whose bytes an output is sure to have, and whether it is a view of them.
+pub(super) fn shared_input<'a>(node: &'a NodeRow, output: usize) -> Option<(&'a str, bool)> {
+    match &*node.op {
+        "reshape" => Some((node.inputs.first()?, true)),
+        "update" => Some((node.inputs.first()?, false)),
+        _ => {
+            let row = node.outputs.get(output)?;
+            let viewed = row.view_of.as_deref().map(|input| (input, true));
+            viewed.or(row.overwrites.as_deref().map(|input| (input, false)))
+        }
+    }
 }
 
 pub(super) type Rename<'a> = &'a dyn Fn(&str) -> Outcome<String>;
@@ -48,6 +62,7 @@ pub(super) fn rename<'a, 't: 'a>(
 
 /// Renames each tensor that a node mentions outside its `inputs`.
 pub(super) fn rename_single(node: &mut NodeRow, new_name: Rename) -> Outcome<()> {
+    rename(node.when.iter_mut().chain(&mut node.otherwise), new_name)?;
     for output in &mut node.outputs {
         let shared = [&mut output.view_of, &mut output.overwrites, &mut output.may_overwrite];
         rename(shared.into_iter().flatten(), new_name)?;

@@ -13,6 +13,7 @@ mod after;
 mod aliases;
 mod arithmetic;
 mod budget;
+mod conditions;
 mod expander;
 mod fault;
 mod frame;
@@ -105,7 +106,8 @@ fn expand_files(
     let (graph, aliases) = (GraphFile::default(), Aliases::default());
     let mut expander = Expander { context, files, sources, graph, aliases, groups: Vec::new() };
     let backend = reader::optional(root, "backend", scope)?;
-    expander.add_graph(Frame { scope, prefix: "", name: "", folder, backend, within: None })?;
+    let (when, priority, within) = (None, None, None);
+    expander.add_graph(Frame { scope, prefix: "", name: "", folder, backend, when, priority, within })?;
     let Expander { mut graph, aliases, groups, .. } = expander;
 
     if !groups.is_empty() {

@@ -27,11 +27,19 @@ pub(super) fn resolve(
     budget: &Budget,
 ) -> Outcome<()> {
     let rows = std::mem::take(&mut graph.outputs);
-    let mut listed = Vec::new();
+    // Those with a name of their own are set aside, with their positions.
+    let (mut listed, mut renamed) = (Vec::new(), Vec::new());
     for (position, row) in rows.iter().enumerate() {
         let site = sources.rows["outputs"][position];
-        let found = aliases.resolve(row.name(), budget).map_err(|fault| fault.at(site))?;
-        listed.extend(found.into_iter().map(|resolved| (resolved, row.device(), site)));
+        if row.tensor() == row.name() {
+            let found = aliases.resolve(row.name(), budget).map_err(|fault| fault.at(site))?;
+            listed.extend(found.into_iter().map(|resolved| (resolved, row.device(), site)));
+        } else {
+            let tensor = aliases.resolve_one(row.tensor(), budget).map_err(|it| it.at(site))?;
+            let (name, device) = (row.name().to_owned().into(), row.device());
+            let placed = PlacedOutput { name, tensor: Some(tensor.into()), device };
+            renamed.push((listed.len() + renamed.len(), placed, site));
+        }
     }
     let mut writers = HashMap::default();
     for node in &graph.nodes {
@@ -55,10 +63,18 @@ pub(super) fn resolve(
         let name = known_as.to_owned().into();
         graph.outputs.push(match device {
             None => OutputRow::Name(name),
-            device => OutputRow::Placed(PlacedOutput { name, device }),
+            device => OutputRow::Placed(PlacedOutput { name, tensor: None, device }),
         });
     }
-    sources.rows.insert("outputs", listed.iter().map(|&(.., site)| site).collect());
+    let mut sites: Vec<_> = listed.iter().map(|&(.., site)| site).collect();
+    for (position, mut placed, site) in renamed {
+        if let Some(new_name) = placed.tensor.as_deref().and_then(|old| names.get(old)) {
+            placed.tensor = Some(new_name.clone().into());
+        }
+        graph.outputs.insert(position, OutputRow::Placed(placed));
+        sites.insert(position, site);
+    }
+    sources.rows.insert("outputs", sites);
     names.retain(|old, new| old != new);
     if names.is_empty() { Ok(()) } else { rename(graph, &names, budget) }
 }

@@ -18,9 +18,9 @@ use crate::{
     text::{Site, UseSite},
 };
 
-const USE_FIELDS: [&str; 11] = [
+const USE_FIELDS: [&str; 14] = [
     "name", "use", "inputs", "outputs", "params", "after", "backend", "repeat", "index", "chain",
-    "prefix",
+    "prefix", "when", "otherwise", "priority",
 ];
 
 /// What the uses of one graph are read against.

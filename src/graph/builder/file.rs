@@ -65,6 +65,12 @@ pub(super) struct UseRow {
     pub outputs: Vec<Text<'static>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Text<'static>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when: Option<Text<'static>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub otherwise: Vec<Text<'static>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
     #[serde(skip_serializing_if = "Params::is_empty", serialize_with = "Value::write_params")]
     pub params: Params,
     #[serde(skip_serializing_if = "Option::is_none")]

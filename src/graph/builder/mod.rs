@@ -185,8 +185,15 @@ impl GraphBuilder {
 
     /// Makes a tensor an output of the graph on `device`, copying it there if need be.
     pub fn output_on(&mut self, name: &str, device: Device) -> &mut Self {
-        let placed = PlacedOutput { name: owned(name), device: Some(device) };
+        let placed = PlacedOutput { name: owned(name), tensor: None, device: Some(device) };
         self.0.outputs.push(OutputRow::Placed(placed));
+        self
+    }
+
+    /// As [`output_on`](Self::output_on), under another name. So a tensor can be on both devices.
+    pub fn output_as(&mut self, name: &str, tensor: &str, device: Device) -> &mut Self {
+        let (name, tensor, device) = (owned(name), Some(owned(tensor)), Some(device));
+        self.0.outputs.push(OutputRow::Placed(PlacedOutput { name, tensor, device }));
         self
     }
 

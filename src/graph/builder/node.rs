@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Shape, owned};
 use crate::{
     graph::syntax::{KernelRow, NodeRow, ResultRow},
-    ops::{Params, Value},
+    ops::Value,
     program::{
         Backend,
         rows::{ExtentRow, KernelArgRow},
@@ -27,19 +27,7 @@ fn append<T>(list: &mut Box<[T]>, more: impl IntoIterator<Item = T>) {
 impl NodeSpec {
     /// A node of the operator `op`, which is external if it has a dot and built in otherwise.
     pub fn new(name: impl AsRef<str>, op: &str, backend: Backend) -> Self {
-        Self(NodeRow {
-            name: owned(name),
-            op: owned(op),
-            backend,
-            inputs: Box::default(),
-            outputs: Box::default(),
-            after: Box::default(),
-            params: Params::new(),
-            kernel: None,
-            scratch_bytes: 0,
-            keep: false,
-            cost_us: None,
-        })
+        Self(NodeRow::new(owned(name), owned(op), backend))
     }
 
     /// Adds tensors that the node reads.
@@ -97,6 +85,30 @@ impl NodeSpec {
     /// Adds nodes that must finish first, though no data moves.
     pub fn after(mut self, nodes: impl IntoIterator<Item: AsRef<str>>) -> Self {
         append(&mut self.0.after, nodes.into_iter().map(owned));
+        self
+    }
+
+    /// Runs the node only while this Bool scalar is true.
+    pub fn when(mut self, condition: impl AsRef<str>) -> Self {
+        self.0.when = Some(owned(condition));
+        self
+    }
+
+    /// Sets what each output equals while the node is skipped. `""` is zero, as is the default.
+    pub fn otherwise(mut self, tensors: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        append(&mut self.0.otherwise, tensors.into_iter().map(owned));
+        self
+    }
+
+    /// Sets how urgent the node is, from -9 to 9. Higher goes first.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.0.priority = Some(priority);
+        self
+    }
+
+    /// Pins the node to this stream of the plan, under every policy.
+    pub fn stream(mut self, stream: u32) -> Self {
+        self.0.stream = Some(stream);
         self
     }
 

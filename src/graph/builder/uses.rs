@@ -51,6 +51,24 @@ impl UseSpec {
         self
     }
 
+    /// Runs the block's nodes only while this Bool scalar is true.
+    pub fn when(mut self, condition: impl AsRef<str>) -> Self {
+        self.0.when = Some(owned(condition));
+        self
+    }
+
+    /// Sets what each output equals while the use is skipped. `""` is zero, as is the default.
+    pub fn otherwise(mut self, tensors: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.0.otherwise.extend(tensors.into_iter().map(owned));
+        self
+    }
+
+    /// Sets the priority of the block's nodes that state none.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.0.priority = Some(priority);
+        self
+    }
+
     /// Sets one of the block's parameters.
     pub fn param(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.0.params.insert(name.to_owned(), value.into());

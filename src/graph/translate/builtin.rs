@@ -118,7 +118,7 @@ impl Translator<'_> {
     fn uses_any(&self, tensors: &[TensorId]) -> bool {
         let graph = self.graph;
         let read = graph.nodes.iter().flat_map(symbols::mentions).map(|(_, name)| name);
-        let outputs = graph.outputs.iter().map(|output| output.name());
+        let outputs = graph.outputs.iter().map(|output| output.tensor());
         let carried = graph.state.iter().map(|state| &*state.next);
         let mut used = read.chain(outputs).chain(carried).filter_map(|it| self.symbols.tensor(it));
         used.any(|id| tensors.contains(&id))
@@ -252,7 +252,7 @@ fn refusal<'d>(
 ) -> Diagnostic<'d> {
     let title = format!("node `{}`: {}", node.name, error.message);
     let mut inputs: Vec<_> = (symbols::mentions(node).zip(types))
-        .filter(|((mention, _), _)| !matches!(mention, Mention::After(_)))
+        .filter(|((mention, _), _)| matches!(mention, Mention::Input(_) | Mention::Param(_)))
         .map(|((mention, _), ty)| (mention.at(index), format!("this is {ty}")))
         .collect();
     let diagnostic = match &error.place {

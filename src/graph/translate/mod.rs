@@ -4,6 +4,7 @@
 //! silence, so that one mistake gets one diagnostic.
 
 mod builtin;
+mod condition;
 mod constant;
 mod external;
 mod kernel;
@@ -25,7 +26,7 @@ use crate::{
     Result,
     ops::{BATCH, image::Chain},
     program::{
-        Backend, Fault, FreshNames, Memory, Operator, Place, Program, Step, StepId, Tensor,
+        Backend, Fault, FreshNames, Memory, Operator, Place, Program, Step, StepId, StreamId, Tensor,
         TensorId, rules,
     },
     tensor::Dim,
@@ -70,6 +71,8 @@ struct Translator<'a> {
     doubts: Vec<(usize, String)>,
     /// The image operators' steps, by their outputs.
     picture_steps: HashMap<TensorId, StepId>,
+    /// For each declared tensor, whether something may read it while its node is skipped.
+    is_seen: Vec<bool>,
 }
 
 /// What a node's names stand for.
@@ -117,6 +120,7 @@ pub(super) fn translate(
         files: Vec::new(),
         doubts: Vec::new(),
         picture_steps: HashMap::default(),
+        is_seen: condition::seen_when_skipped(graph, symbols),
     };
     if !graph.name.is_empty() {
         check_name(&graph.name, || At::top("name"), errors);
@@ -126,7 +130,8 @@ pub(super) fn translate(
     translator.inputs_and_constants();
     translator.weights_and_states();
     // Random nodes take their keys from the source without naming it, so it goes first if it can.
-    let early = translator.source.filter(|&source| graph.nodes[source].after.is_empty());
+    let follows_nothing = |node: &NodeRow| node.after.is_empty() && node.when.is_none();
+    let early = translator.source.filter(|&source| follows_nothing(&graph.nodes[source]));
     for node in early.into_iter().chain(order.iter().copied().filter(|&node| Some(node) != early)) {
         translator.node(node);
     }
@@ -171,6 +176,12 @@ impl Translator<'_> {
         if let Some(cost_us) = node.cost_us {
             self.obeys(rules::cost(cost_us), at_node(index));
         }
+        if let Some(priority) = node.priority {
+            self.obeys(rules::priority(priority.into()), at_node(index));
+        }
+        if let Some(stream) = node.stream {
+            self.obeys(rules::pinned(stream, node.backend), at_node(index));
+        }
         let edges = self.edges(index, node);
         let step = if node.is_external() {
             self.external(index, edges)
@@ -184,14 +195,24 @@ impl Translator<'_> {
         if step.only_makes_views() {
             step.set_cost(0.0);
         }
-        if self.link_outputs(index, &step).is_none() {
-            for output in &step.outputs {
+        self.place(index, &mut step);
+        let copies = self.add_condition(index, &mut step);
+        let Some(copies) = copies.filter(|_| self.link_outputs(index, &step).is_some()) else {
+            for output in self.symbols.outputs(index) {
                 self.tensors[output.index()] = None;
             }
             return;
-        }
+        };
         self.align_outputs(index);
         self.step_of[index] = Some(self.push(step, Some(index)));
+        self.push_copies(index, copies);
+    }
+
+    /// Gives a step of the node `index` that node's priority and stream.
+    fn place(&self, index: usize, step: &mut Step) {
+        let node = &self.graph.nodes[index];
+        step.priority = node.priority.and_then(|priority| priority.try_into().ok());
+        step.pinned = node.stream.map(StreamId);
     }
 
     fn align_outputs(&mut self, index: usize) {
@@ -226,7 +247,7 @@ impl Translator<'_> {
         for (mention, name) in symbols::mentions(node) {
             if let Mention::After(_) = mention {
                 edges.after.extend(self.symbols.node(name).and_then(|node| self.step_of[node]));
-            } else {
+            } else if let Mention::Input(_) | Mention::Param(_) = mention {
                 let typed = self.symbols.tensor(name).filter(|&id| self.typed(id).is_some());
                 edges.inputs_are_typed &= typed.is_some();
                 edges.inputs.extend(typed);
@@ -258,7 +279,8 @@ impl Translator<'_> {
     }
 
     fn push(&mut self, step: Step, node: Option<usize>) -> StepId {
-        if step.builtin().is_some_and(|op| op.downcast::<Chain>().is_some()) {
+        let is_chain = step.builtin().is_some_and(|op| op.downcast::<Chain>().is_some());
+        if is_chain && step.when().is_none() {
             self.picture_steps.insert(step.outputs[0], StepId::new(self.steps.len()));
         }
         self.steps.push(step);
@@ -293,13 +315,16 @@ impl Translator<'_> {
         let mut listed_at = HashMap::default();
         let mut outputs = Vec::with_capacity(graph.outputs.len());
         for (position, output) in graph.outputs.iter().enumerate() {
-            let name = output.name();
-            let Some(id) = self.symbols.tensor(name) else {
-                errors
-                    .report(|| self.symbols.unknown_tensor(at(position), name, graph.nodes.len()));
+            let (name, source) = (output.name(), output.tensor());
+            let Some(id) = self.symbols.tensor(source) else {
+                let past_the_nodes = graph.nodes.len();
+                errors.report(|| self.symbols.unknown_tensor(at(position), source, past_the_nodes));
                 continue;
             };
-            let first = *listed_at.entry(id).or_insert(position);
+            if name != source {
+                check_name(name, || at(position).field("name"), errors);
+            }
+            let first = *listed_at.entry(name).or_insert(position);
             let Some(tensor) = &mut self.tensors[id.index()] else { continue };
             if first != position {
                 errors.report(|| Diagnostic::duplicate(at(position), "outputs", name, at(first)));

@@ -46,6 +46,10 @@ impl Translator<'_> {
         let mut step = Step::new(name, Operator::Builtin(op.clone()), node.backend);
         (step.inputs, step.outputs, step.after) =
             (inputs.to_vec(), vec![output], edges.after.clone());
+        self.place(index, &mut step);
+        if let Some(when) = self.when(index) {
+            step.set_condition(when, &[]);
+        }
         let step = self.estimate(step, &op, at_node(index))?;
         self.push(step, None);
         Some(output)

@@ -115,7 +115,8 @@ fn copy_streams(program: &Program, dag: &Dag, cap: usize, useful: usize) -> Stre
         let busy = |streams: usize| kernels / streams.min(useful) as f64;
         let lost = busy(left) - busy(left + 1);
         if hidden >= WORTH_HIDING_US.max(TOLERANCE * busy(left)).max(lost) {
-            for step in dag.steps().filter(|&step| program[step].copy() == Some(direction)) {
+            let is_such = |step| dag.on_device[step] && program[step].copy() == Some(direction);
+            for step in dag.steps().filter(|&step| is_such(step)) {
                 reserved[step] = Some(StreamId::new(taken));
             }
         }

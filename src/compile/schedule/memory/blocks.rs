@@ -155,6 +155,8 @@ pub(super) fn offers<'a>(
     let first_output = step.outputs.first().filter(|_| step.builtin().is_some());
     let by_builtin = step.inputs.iter().filter_map(move |&input| Some((*first_output?, input)));
     let pairs = by_builtin.chain(step.sharing().iter().map(|&sharing| step.shared(sharing)));
+    // An output that lies on its `otherwise` costs nothing when its step is skipped.
+    let pairs = step.fallbacks().chain(pairs);
     let possible = pairs.filter(|&(output, input)| can_overwrite(program, step, output, input));
     possible.map(|(output, input)| (output, program.root(input)))
 }

@@ -2,6 +2,7 @@
 
 pub(super) mod dfs;
 pub(super) mod minimal;
+pub(super) mod pinned;
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
