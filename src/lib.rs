@@ -85,9 +85,9 @@ pub use self::{
     info::{GpuInfo, Info},
     pool::{Affinity, Origin, Parallelism, Pool, PoolBuilder, Setting},
     runtime::{
-        DeviceBuffer, DeviceOperator, DeviceStep, HostOperator, HostStep, Inputs, Node, Outputs,
-        OwnedTensor, Rehearsal, Runtime, RuntimeBuilder, Scope, State, Stats, SubmitError, Target,
-        Tensor, Trace, Weights,
+        DeviceBuffer, DeviceOperator, DeviceStep, HostOperator, HostStep, InputBuffer, Inputs,
+        Latencies, Latency, Node, Outputs, OwnedTensor, Rehearsal, Runtime, RuntimeBuilder, Scope,
+        State, Stats, SubmitError, Submitted, Target, Tensor, Trace, Until, Weights,
     },
     source::{Checkpoint, ImageFolder, LastBatch, Samples, Shard},
     tune::Tuning,

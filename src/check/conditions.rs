@@ -14,8 +14,9 @@ pub(super) fn prove(program: &Program) -> Result<()> {
     let is_seen = program.seen_when_skipped();
     for step in program.steps.iter().filter(|step| step.when().is_some()) {
         for &output in step.outputs.iter().filter(|output| is_seen[output.index()]) {
-            rules::written_when_skipped(&program[output])
-                .map_err(|fault| damaged(format_args!("step `{}`: {}", step.name, fault.message)))?;
+            rules::written_when_skipped(&program[output]).map_err(|fault| {
+                damaged(format_args!("step `{}`: {}", step.name, fault.message))
+            })?;
         }
     }
     Ok(())

@@ -51,7 +51,9 @@ impl Proved {
 
 pub(crate) fn prove(program: Program) -> Result<Proved> {
     // Each part relies on those before it.
-    for part in [dataflow::prove, placement::prove, safety::prove, conditions::prove, regions::prove] {
+    for part in
+        [dataflow::prove, placement::prove, safety::prove, conditions::prove, regions::prove]
+    {
         part(&program).map_err(shortened)?;
     }
     log::debug!("proved {} steps on {} streams", program.steps.len(), program.streams);

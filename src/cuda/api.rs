@@ -90,6 +90,7 @@ functions! {
     cuCtxGetCurrent(context: *mut CUcontext);
     cuCtxSetCurrent(context: CUcontext);
     cuCtxGetDevice(device: *mut CUdevice);
+    cuCtxGetStreamPriorityRange(least: *mut i32, greatest: *mut i32);
     cuCtxSynchronize();
     cuThreadExchangeStreamCaptureMode(mode: *mut CUstreamCaptureMode);
 
@@ -99,7 +100,14 @@ functions! {
     cuMemFreeHost(pointer: *mut c_void);
     cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
     cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    cuMemcpyDtoDAsync_v2(to: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    cuMemcpyPeerAsync(
+        to: CUdeviceptr, to_context: CUcontext, from: CUdeviceptr, from_context: CUcontext,
+        bytes: usize, stream: CUstream
+    );
+    cuMemsetD8Async(to: CUdeviceptr, value: u8, bytes: usize, stream: CUstream);
 
+    cuStreamCreateWithPriority(stream: *mut CUstream, flags: u32, priority: i32);
     cuStreamCreate(stream: *mut CUstream, flags: u32);
     cuStreamDestroy_v2(stream: CUstream);
     cuStreamSynchronize(stream: CUstream);
@@ -140,6 +148,22 @@ functions! {
     cuGraphNodeSetEnabled(executable: CUgraphExec, node: CUgraphNode, is_enabled: u32);
     cuGraphLaunch(executable: CUgraphExec, stream: CUstream);
     cuGraphExecDestroy(executable: CUgraphExec);
+}
+
+/// Whether the event's work has finished. "Not yet" is no error here.
+///
+/// # Safety
+/// The driver is installed, and the event is alive.
+pub(super) unsafe fn cuEventQuery(event: CUevent) -> Result<bool> {
+    static FUNCTION: OnceLock<Option<unsafe extern "C" fn(CUevent) -> u32>> = OnceLock::new();
+    // SAFETY: this is the function's type.
+    let function = FUNCTION.get_or_init(|| unsafe { symbol("cuEventQuery") });
+    // SAFETY: the caller's promise.
+    match unsafe { function.ok_or_else(|| missing("cuEventQuery"))?(event) } {
+        0 => Ok(true),
+        code if code == CUresult::CUDA_ERROR_NOT_READY as u32 => Ok(false),
+        code => Err(failure("cuEventQuery", code)),
+    }
 }
 
 /// # Safety

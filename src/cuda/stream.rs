@@ -62,6 +62,46 @@ impl StreamRef {
         // SAFETY: the caller's promise.
         unsafe { api::cuMemcpyDtoHAsync_v2(host as *mut c_void, device, bytes, self.0) }
     }
+
+    /// # Safety
+    /// As for [`Self::upload`].
+    pub unsafe fn copy(self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { api::cuMemcpyDtoDAsync_v2(to, from, bytes, self.0) }
+    }
+
+    /// Copies between the device memory of two contexts.
+    ///
+    /// # Safety
+    /// As for [`Self::upload`].
+    pub unsafe fn copy_peer(
+        self,
+        (to, to_context): (u64, &Context),
+        (from, from_context): (u64, &Context),
+        bytes: usize,
+    ) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        let (ours, theirs) = (to_context.raw().cast(), from_context.raw().cast());
+        // SAFETY: the caller's promise.
+        unsafe { api::cuMemcpyPeerAsync(to, ours, from, theirs, bytes, self.0) }
+    }
+
+    /// Fills device or pinned memory with zeros.
+    ///
+    /// # Safety
+    /// As for [`Self::upload`].
+    pub unsafe fn zero(self, to: u64, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { api::cuMemsetD8Async(to, 0, bytes, self.0) }
+    }
 }
 
 /// A stream that is not ordered against the default stream.
@@ -74,10 +114,29 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
+        Self::raised(context, 0)
+    }
+
+    /// How many priorities the current context has above the lowest, which is the default.
+    pub fn higher_priorities() -> Result<usize> {
+        let (mut least, mut greatest) = (0, 0);
+        // SAFETY: the pointers are to locals.
+        unsafe { api::cuCtxGetStreamPriorityRange(&mut least, &mut greatest) }?;
+        Ok(greatest.unsigned_abs() as usize)
+    }
+
+    /// A stream whose priority is this many above the default.
+    pub fn raised(context: &Arc<Context>, levels: usize) -> Result<Self> {
         let mut raw = ptr::null_mut();
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the pointer is to a local.
-        unsafe { api::cuStreamCreate(&mut raw, flags) }?;
+        unsafe {
+            match levels {
+                0 => api::cuStreamCreate(&mut raw, flags),
+                // CUDA counts downwards.
+                _ => api::cuStreamCreateWithPriority(&mut raw, flags, -(levels as i32)),
+            }
+        }?;
         Ok(Self { handle: StreamRef(raw), workspaces: Mutex::default(), context: context.clone() })
     }
 
@@ -147,6 +206,11 @@ impl Event {
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the handle is alive.
         unsafe { api::cuEventSynchronize(self.raw) }
+    }
+
+    pub fn has_happened(&self) -> Result<bool> {
+        // SAFETY: the handle is alive.
+        unsafe { api::cuEventQuery(self.raw) }
     }
 
     /// Both events are [`EventKind::Timing`] and have finished.

@@ -14,8 +14,9 @@ use crate::{
     Error, ErrorKind, Result, check,
     ops::{self, Blame, Instance, OpError},
     program::{
-        Alias, AliasKind, CopyKind, External, Fault, Home, MAX_DIMS, Operator, Place, Program, Settings,
-        Step, StepId, StreamId, Tensor, TensorId, UNSTATED_COST_US, UserKernel, rows::Axis, rules,
+        Alias, AliasKind, CopyKind, External, Fault, Home, MAX_DIMS, Operator, Place, Program,
+        Settings, Step, StepId, StreamId, Tensor, TensorId, UNSTATED_COST_US, UserKernel,
+        rows::Axis, rules,
     },
     tensor::{Dim, TensorType},
     text::{At, Diagnostic, Diagnostics, SourceFile, Text, VERSION},

@@ -96,7 +96,9 @@ fn step_row<'a>(
         outputs: step.outputs.iter().map(tensor).collect(),
         when: step.when().as_ref().map(tensor),
         otherwise: match step.fallbacks().next() {
-            Some(_) => step.otherwise().map(|it| it.as_ref().map(tensor).unwrap_or_default()).collect(),
+            Some(_) => {
+                step.otherwise().map(|it| it.as_ref().map(tensor).unwrap_or_default()).collect()
+            }
             None => Box::default(),
         },
         sharing: if is_external { step.sharing().into() } else { Box::default() },

@@ -71,7 +71,7 @@ impl Step {
         pairs.filter_map(|(&output, otherwise)| Some((output, otherwise?)))
     }
 
-    /// What the host reads in order to issue this device step.
+    /// What the host reads in order to issue this device step: a `Mixed` one's inputs, and `when`.
     #[cfg(feature = "runtime")]
     pub fn read_at_issue(&self) -> impl Iterator<Item = TensorId> {
         let operands = if self.backend == super::Backend::Mixed { self.operands() } else { &[] };

@@ -24,9 +24,12 @@ mod operators;
 #[cfg(feature = "cudarc-0_19")]
 pub(crate) use self::memory::Consumer;
 pub use self::{
-    api::{Rehearsal, Runtime, RuntimeBuilder, Stats, SubmitError, Target},
+    api::{
+        Latencies, Latency, Rehearsal, Runtime, RuntimeBuilder, Stats, SubmitError, Submitted,
+        Target, Until,
+    },
     executor::Trace,
-    io::{Inputs, Outputs, OwnedTensor, Scope, Tensor},
+    io::{InputBuffer, Inputs, Outputs, OwnedTensor, Scope, Tensor},
     lasting::{State, Weights},
     operators::{DeviceBuffer, DeviceOperator, DeviceStep, HostOperator, HostStep, Node},
 };

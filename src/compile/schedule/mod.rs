@@ -100,7 +100,8 @@ fn assign_streams(program: &mut Program, mut dag: Dag) -> (Dag, Streams, Option<
         Policy::Dfs => dfs(program),
         Policy::Minimal => streams::minimal::assign(&dag, &dfs(program)),
         Policy::Auto => {
-            let choice = urgency::choose_by_priority(program, &dag, cap.unwrap_or(HARDWARE_QUEUES) as usize);
+            let choice =
+                urgency::choose_by_priority(program, &dag, cap.unwrap_or(HARDWARE_QUEUES) as usize);
             for &(early, late) in &choice.waits {
                 program[late].waits.push(early);
             }

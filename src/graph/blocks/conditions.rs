@@ -83,7 +83,8 @@ impl Expander<'_> {
         let otherwise = at_use.names(used.row, "otherwise")?;
         if !otherwise.is_empty() && otherwise.len() != outputs.len() {
             let has = counted(outputs.len(), "output");
-            let title = format!("`otherwise` needs one name for each output, and this use has {has}");
+            let title =
+                format!("`otherwise` needs one name for each output, and this use has {has}");
             return Err(Fault::new(title).at(used.row.span_of("otherwise")));
         }
         let writers = self.writers(used.first_node..self.graph.nodes.len());
@@ -92,7 +93,8 @@ impl Expander<'_> {
             let state = &self.graph.state[position];
             let (name, next) = (state.name.to_string(), state.next.to_string());
             let kept = format!("{name}.kept");
-            let next = self.fall_back(&used, (&next, &name, kept), &writers, &mut claimed, at_use)?;
+            let next =
+                self.fall_back(&used, (&next, &name, kept), &writers, &mut claimed, at_use)?;
             self.graph.state[position].next = next.into();
         }
         for (position, output) in outputs.iter_mut().enumerate() {
@@ -143,7 +145,9 @@ impl Expander<'_> {
             for (name, node, output, input) in chain {
                 let row = &mut self.graph.nodes[node];
                 match mentions::shared_input(row, output) {
-                    Some((_, true)) if !row.is_external() || row.outputs.len() == 1 => row.when = None,
+                    Some((_, true)) if !row.is_external() || row.outputs.len() == 1 => {
+                        row.when = None
+                    }
                     _ => set_otherwise(row, output, &input),
                 }
                 claimed.insert(name);

@@ -173,7 +173,8 @@ impl<'a> Expander<'a> {
         self.add_body(block.term, frame)?;
         let mut outputs = frame.names(block.term, "outputs")?;
         if let Some(when) = &when {
-            let skipped = Skipped { row: used.row, name: &name.text, when, first_node, first_state };
+            let skipped =
+                Skipped { row: used.row, name: &name.text, when, first_node, first_state };
             outputs = self.settle_skipped(skipped, outputs, at_use)?;
         }
         let (nodes, after) = (first_node..self.graph.nodes.len(), at_use.names(used.row, "after")?);

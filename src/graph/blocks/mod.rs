@@ -107,7 +107,16 @@ fn expand_files(
     let mut expander = Expander { context, files, sources, graph, aliases, groups: Vec::new() };
     let backend = reader::optional(root, "backend", scope)?;
     let (when, priority, within) = (None, None, None);
-    expander.add_graph(Frame { scope, prefix: "", name: "", folder, backend, when, priority, within })?;
+    expander.add_graph(Frame {
+        scope,
+        prefix: "",
+        name: "",
+        folder,
+        backend,
+        when,
+        priority,
+        within,
+    })?;
     let Expander { mut graph, aliases, groups, .. } = expander;
 
     if !groups.is_empty() {

@@ -19,8 +19,20 @@ use crate::{
 };
 
 const USE_FIELDS: [&str; 14] = [
-    "name", "use", "inputs", "outputs", "params", "after", "backend", "repeat", "index", "chain",
-    "prefix", "when", "otherwise", "priority",
+    "name",
+    "use",
+    "inputs",
+    "outputs",
+    "params",
+    "after",
+    "backend",
+    "repeat",
+    "index",
+    "chain",
+    "prefix",
+    "when",
+    "otherwise",
+    "priority",
 ];
 
 /// What the uses of one graph are read against.

@@ -63,7 +63,8 @@ impl Translator<'_> {
         let mut copies = Vec::new();
         for sharing in step.sharing().to_vec() {
             if let Share::View(_) = sharing.how {
-                let (output, fallback) = (step.outputs[sharing.output], otherwise[sharing.output].take());
+                let (output, fallback) =
+                    (step.outputs[sharing.output], otherwise[sharing.output].take());
                 if self.is_seen[output.index()] {
                     let mut copy = self.copy_of_view(index, output)?;
                     step.outputs[sharing.output] = copy.inputs[0];
@@ -86,7 +87,8 @@ impl Translator<'_> {
         let (names, at) = (&self.graph.nodes[index].otherwise, at_node(index));
         let (given, wanted) = (names.len(), step.outputs.len());
         if given != 0 && given != wanted {
-            let title = format!("`otherwise` needs one name for each output: {wanted}, not {given}");
+            let title =
+                format!("`otherwise` needs one name for each output: {wanted}, not {given}");
             let diagnostic = Diagnostic::new(at.field("otherwise"), title);
             return self.errors.refuse(|| diagnostic.help("`\"\"` stands for zero"));
         }

@@ -26,8 +26,8 @@ use crate::{
     Result,
     ops::{BATCH, image::Chain},
     program::{
-        Backend, Fault, FreshNames, Memory, Operator, Place, Program, Step, StepId, StreamId, Tensor,
-        TensorId, rules,
+        Backend, Fault, FreshNames, Memory, Operator, Place, Program, Step, StepId, StreamId,
+        Tensor, TensorId, rules,
     },
     tensor::Dim,
     text::{At, Diagnostic, Diagnostics},

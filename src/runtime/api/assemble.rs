@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Runtime, builder::RuntimeBuilder, target::Target};
+use super::{Runtime, builder::RuntimeBuilder, streams, target::Target};
 use crate::{
     Error, ErrorKind, ImageFolder, Pool, Result, State,
-    cuda::{self, Context, Event, EventKind, Stream},
+    cuda::{self, Context, Event, EventKind},
     limits,
     program::Program,
     runtime::{
+        engine::Ring,
         executor::{Executor, Recorder, Slot, StandIns, StateGuard, TensorLocations, Timing},
         io::Ports,
         lower::{self, Grain, HostWait, StepTraits},
@@ -35,6 +36,11 @@ impl RuntimeBuilder {
                 format!("from 1 to {} iterations can be in flight, not {depth}", limits::IN_FLIGHT);
             return Err(Error::new(ErrorKind::Limit, message));
         }
+        if self.backlog > limits::IN_FLIGHT {
+            let (most, backlog) = (limits::IN_FLIGHT, self.backlog);
+            let message = format!("a backlog holds at most {most} iterations, not {backlog}");
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
         let pool = match &self.pool {
             Some(pool) => pool.clone(),
             None => Pool::shared()?,
@@ -43,7 +49,7 @@ impl RuntimeBuilder {
         let gpu = allocator.gpu.as_deref();
         let bound = gpu.map(|gpu| gpu.context.bind()).transpose()?;
         let streams = match gpu {
-            Some(gpu) => open_streams(gpu, program)?,
+            Some(gpu) => streams::open(gpu, program)?,
             None => Vec::new(),
         };
         let routines = match rehearsal {
@@ -75,7 +81,9 @@ impl RuntimeBuilder {
         }
         let host_us = host_us(&traits);
         let hand_over = pool.worth_handing_over(host_us);
-        let in_steps = gpu.is_some() || worth_sharing(&pool, host_us, traits.len());
+        let has_priorities = program.steps.iter().any(|step| step.priority.is_some());
+        let in_steps =
+            gpu.is_some() || has_priorities || worth_sharing(&pool, host_us, traits.len());
         let grain = if in_steps { Grain::Steps } else { Grain::Whole };
         let host_wait = if hand_over { HostWait::Sleep } else { HostWait::Spin };
         let lowered = lower::lower(program, &traits, lower::Options { depth, grain, host_wait })?;
@@ -112,6 +120,7 @@ impl RuntimeBuilder {
             replay_records: lowered.tasks.iter().map(|_| Default::default()).collect(),
             graph_launches: 0.into(),
             poison: Default::default(),
+            seen_when_skipped: program.seen_when_skipped(),
             ports: Arc::new(ports),
             plan: self.plan,
             seed: source.as_ref().map(Source::seed).or(self.seed).unwrap_or(0).into(),
@@ -130,7 +139,7 @@ impl RuntimeBuilder {
             pool,
             allocator,
         };
-        Runtime::start(executor, hand_over, why_cpu)
+        Ok(Runtime { ring: Ring::new(executor, hand_over)?, backlog: self.backlog, why_cpu })
     }
 
     /// The GPU, or else why [`Target::Auto`] found none.
@@ -157,17 +166,6 @@ fn host_us(traits: &[StepTraits]) -> f64 {
 fn worth_sharing(pool: &Pool, host_us: f64, steps: usize) -> bool {
     let gain_us = (host_us / 2.0 - 0.3 * steps as f64).max(0.0);
     pool.step_threads() > 1 && pool.worth_handing_over(gain_us)
-}
-
-fn open_streams(gpu: &Gpu, program: &Program) -> Result<Vec<Stream>> {
-    if program.streams as usize > limits::STREAMS {
-        let (streams, limit) = (program.streams, limits::STREAMS);
-        let message = format!(
-            "the plan has {streams} streams, and at most {limit} can run: compile it with `--max-streams`"
-        );
-        return Err(Error::new(ErrorKind::Limit, message));
-    }
-    (0..program.streams).map(|_| Stream::new(&gpu.context)).collect()
 }
 
 fn open_source(

@@ -22,6 +22,7 @@ pub struct RuntimeBuilder {
     pub(super) local_rank: usize,
     pub(super) context: Option<Arc<Context>>,
     pub(super) in_flight: Option<usize>,
+    pub(super) backlog: usize,
     pub(super) seed: Option<u64>,
     pub(super) pool: Option<Pool>,
     pub(super) sources: Vec<(String, ImageFolder)>,
@@ -40,6 +41,7 @@ impl RuntimeBuilder {
             local_rank: 0,
             context: None,
             in_flight: None,
+            backlog: 1,
             seed: None,
             pool: None,
             sources: Vec::new(),
@@ -81,6 +83,12 @@ impl RuntimeBuilder {
     /// 2 on the CPU.
     pub fn in_flight(self, iterations: usize) -> Self {
         Self { in_flight: Some(iterations), ..self }
+    }
+
+    /// How many iterations [`Runtime::submit_latest`](super::Runtime::submit_latest) lets wait for
+    /// a slot: from 0, which drops the new one, to 64. The default is 1.
+    pub fn backlog(self, iterations: usize) -> Self {
+        Self { backlog: iterations, ..self }
     }
 
     /// The seed of shuffling and of every random operator. The default is that of the checkpoint

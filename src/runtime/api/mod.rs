@@ -3,12 +3,23 @@
 mod assemble;
 mod builder;
 mod epochs;
+mod live;
+mod pacing;
 mod rehearsal;
+mod streams;
 mod target;
+mod until;
 
 use std::{ffi::c_void, fmt, sync::atomic::Ordering::Relaxed};
 
-pub use self::{builder::RuntimeBuilder, rehearsal::Rehearsal, target::Target};
+pub use self::{
+    builder::RuntimeBuilder,
+    live::Submitted,
+    pacing::{Latencies, Latency},
+    rehearsal::Rehearsal,
+    target::Target,
+    until::Until,
+};
 use crate::{
     Error, ErrorKind, Plan, Result, State,
     cuda::StreamRef,
@@ -44,6 +55,7 @@ use crate::{
 /// the iterations that it has started are finished first.
 pub struct Runtime {
     ring: Ring,
+    backlog: usize,
     why_cpu: Option<Error>,
 }
 
@@ -99,10 +111,6 @@ impl Runtime {
         RuntimeBuilder::new(plan)
     }
 
-    fn start(executor: Executor, hand_over: bool, why_cpu: Option<Error>) -> Result<Self> {
-        Ok(Self { ring: Ring::new(executor, hand_over)?, why_cpu })
-    }
-
     fn executor(&self) -> &Executor {
         self.ring.executor()
     }
@@ -114,6 +122,7 @@ impl Runtime {
 
     /// Starts an iteration and returns its number. It never waits for a free slot.
     pub fn submit(&mut self, inputs: Inputs) -> Result<u64, SubmitError> {
+        self.ring.free_cancelled_slots();
         if self.ring.is_full() {
             return Err(SubmitError::Full(inputs));
         }
@@ -133,6 +142,7 @@ impl Runtime {
     ) -> impl Iterator<Item = Result<Outputs>> {
         let (mut inputs, mut refusal) = (inputs.into_iter().fuse(), None);
         std::iter::from_fn(move || {
+            self.ring.await_cancelled_slot();
             while refusal.is_none() && !self.ring.is_full() {
                 let Some(inputs) = inputs.next() else { break };
                 refusal = self.ring.submit(&inputs).err();

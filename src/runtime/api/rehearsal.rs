@@ -11,7 +11,7 @@ use crate::{
 /// checks the stamps on its inputs and stamps its outputs, so a race fails the run.
 #[derive(Debug)]
 pub struct Rehearsal {
-    runtime: Runtime,
+    pub(super) runtime: Runtime,
     cost_scale: f64,
 }
 

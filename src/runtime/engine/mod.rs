@@ -3,10 +3,11 @@
 //! No thread is a scheduler. Whoever finishes a task issues the device work that this made ready,
 //! recruits workers for the host work, and takes the most urgent of it.
 //!
-//! `readiness` says which tasks may start, `ring` is the caller's side, and `watch` has the threads
-//! that wait for the device.
+//! `readiness` says which tasks may start, `ring` is the caller's side, `polling` answers a caller
+//! who must not block, and `watch` has the threads that wait for the device.
 
 mod identity;
+mod polling;
 mod readiness;
 mod ring;
 mod wakeup;
@@ -70,6 +71,8 @@ struct State {
     caller_works: bool,
     issuing: bool,
     readiness: Readiness,
+    /// Counts the outputs and iterations that have finished.
+    news: u64,
     watchers: Vec<Sender<TaskInstance>>,
 }
 
@@ -84,7 +87,8 @@ struct Started {
 
 impl Engine {
     fn new(executor: Executor, watchers: Vec<Sender<TaskInstance>>) -> Arc<Self> {
-        let readiness = Readiness::new(&executor.lowered.tasks, executor.slots.len());
+        let (slots, threads) = (executor.slots.len(), executor.pool.step_threads());
+        let readiness = Readiness::new(&executor.lowered.tasks, slots, threads);
         let state = State {
             readiness,
             working: 0,
@@ -93,6 +97,7 @@ impl Engine {
             recruited: 0,
             running: 0,
             issuing: false,
+            news: 0,
             watchers,
         };
         Arc::new(Self {
@@ -178,10 +183,13 @@ impl Engine {
     }
 
     fn finish(&self, state: &mut State, instance: TaskInstance) {
-        if state.readiness.finish(&self.executor.lowered.tasks, instance)
-            || self.executor.is_poisoned()
-        {
+        let tasks = &self.executor.lowered.tasks;
+        let has_ended = state.readiness.finish(tasks, instance) || self.executor.is_poisoned();
+        if has_ended {
             self.generation.fetch_add(1, Relaxed);
+        }
+        if has_ended || tasks[instance.task.index()].writes_output {
+            state.news += 1;
             self.changed.notify_all();
         }
     }
@@ -278,6 +286,7 @@ impl Engine {
                 Ok(()) => state.recruited += 1,
                 Err(cause) => {
                     self.executor.poison(cause);
+                    state.news += 1;
                     self.changed.notify_all();
                 }
             }

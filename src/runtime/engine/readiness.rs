@@ -4,7 +4,10 @@
 //! that finishes closes its edges, and a task whose count reaches zero is ready. An edge to the
 //! next iteration may close before that iteration has a slot, so its counts are kept in advance.
 
-use std::{cmp::Reverse, collections::BinaryHeap};
+use std::{
+    cmp::Reverse,
+    collections::{BinaryHeap, binary_heap::PeekMut},
+};
 
 use crate::runtime::lower::{SlotId, Task, TaskId, TaskKind};
 
@@ -18,10 +21,15 @@ pub(super) struct TaskInstance {
     pub slot: SlotId,
 }
 
+const FINISHED: u32 = u32::MAX;
+
+type Queue = BinaryHeap<Reverse<TaskInstance>>;
+
 /// The iteration in one slot.
 struct Progress {
-    /// For each task.
+    /// For each task; [`FINISHED`] once it has.
     open_edges: Vec<u32>,
+    has_taken_any: bool,
     /// Tasks without children, since the others finish before them.
     unfinished_ends: usize,
     /// The slot of the next iteration, once that has started.
@@ -32,7 +40,11 @@ struct Progress {
 #[repr(C)]
 pub(super) struct Readiness {
     /// Indexed by [`TaskKind`].
-    ready: [BinaryHeap<Reverse<TaskInstance>>; 3],
+    ready: [Queue; 3],
+    /// Host tasks that yield to those in `ready`, by their deferral less one.
+    deferred: Vec<Queue>,
+    /// How many more of those may run at once.
+    room_for_deferred: usize,
     /// For each task, the open edges of the iteration that starts next.
     upcoming: Vec<u32>,
     /// Tasks without parents in their own iteration.
@@ -47,7 +59,8 @@ pub(super) struct Readiness {
 }
 
 impl Readiness {
-    pub fn new(tasks: &[Task], slots: usize) -> Self {
+    /// One of the `threads` is kept for the most urgent tasks, since none can be interrupted.
+    pub fn new(tasks: &[Task], slots: usize, threads: usize) -> Self {
         let mut parents = vec![0; tasks.len()];
         for child in tasks.iter().flat_map(|task| &task.children) {
             parents[child.index()] += 1;
@@ -57,9 +70,17 @@ impl Readiness {
         for target in targets() {
             all_edges[target.index()] += 1;
         }
-        let idle = |_| Progress { open_edges: parents.clone(), unfinished_ends: 0, next: None };
+        let idle = |_| Progress {
+            open_edges: parents.clone(),
+            has_taken_any: false,
+            unfinished_ends: 0,
+            next: None,
+        };
+        let deferrals = tasks.iter().map(|task| task.deferral).max().unwrap_or(0);
         Self {
             ready: Default::default(),
+            deferred: vec![Queue::new(); deferrals.into()],
+            room_for_deferred: threads.max(2) - 1,
             roots: (0..tasks.len()).filter(|&task| parents[task] == 0).map(TaskId::new).collect(),
             ends: tasks.iter().filter(|task| task.children.is_empty()).count(),
             slots: (0..slots).map(idle).collect(),
@@ -82,6 +103,7 @@ impl Readiness {
         let progress = &mut self.slots[slot.0];
         progress.open_edges.copy_from_slice(&self.upcoming);
         progress.unfinished_ends = self.ends;
+        progress.has_taken_any = false;
         progress.next = None;
         for &(task, edges) in &self.across_iterations {
             self.upcoming[task.index()] = edges;
@@ -98,7 +120,10 @@ impl Readiness {
     fn release(&mut self, tasks: &[Task], sequence: u64, id: TaskId, slot: SlotId) {
         let task = &tasks[id.index()];
         let instance = TaskInstance { sequence, rank: task.rank, task: id, slot };
-        self.ready[task.kind as usize].push(Reverse(instance));
+        match usize::from(task.deferral).checked_sub(1) {
+            None => self.ready[task.kind as usize].push(Reverse(instance)),
+            Some(queue) => self.deferred[queue].push(Reverse(instance)),
+        }
     }
 
     #[inline]
@@ -110,19 +135,26 @@ impl Readiness {
         }
     }
 
+    /// How many tasks could be taken now.
     pub fn count(&self, kind: TaskKind) -> usize {
-        self.ready[kind as usize].len()
+        let deferred = if kind == TaskKind::Host { &self.deferred[..] } else { &[] };
+        let deferred: usize = deferred.iter().map(Queue::len).sum();
+        self.ready[kind as usize].len() + deferred.min(self.room_for_deferred)
     }
 
-    /// The most urgent ready task, unless it belongs to an iteration after `last_sequence`.
+    /// The most urgent ready task of the iterations up to `last_sequence`.
     pub fn take(&mut self, kind: TaskKind, last_sequence: u64) -> Option<TaskInstance> {
-        let ready = &mut self.ready[kind as usize];
-        let &Reverse(first) = ready.peek()?;
-        if first.sequence > last_sequence {
-            return None;
+        let pop = |queue: &mut Queue| {
+            let first = queue.peek_mut().filter(|first| first.0.sequence <= last_sequence)?;
+            Some(PeekMut::pop(first).0)
+        };
+        let mut taken = pop(&mut self.ready[kind as usize]);
+        if taken.is_none() && kind == TaskKind::Host && self.room_for_deferred > 0 {
+            taken = self.deferred.iter_mut().find_map(pop);
+            self.room_for_deferred -= usize::from(taken.is_some());
         }
-        ready.pop();
-        Some(first)
+        self.slots[taken?.slot.0].has_taken_any = true;
+        taken
     }
 
     /// Every task taken comes back exactly once. Returns whether its iteration is finished.
@@ -130,6 +162,8 @@ impl Readiness {
         let TaskInstance { sequence, task: id, slot, .. } = instance;
         debug_assert!(!self.is_finished(slot));
         let task = &tasks[id.index()];
+        self.slots[slot.0].open_edges[id.index()] = FINISHED;
+        self.room_for_deferred += usize::from(task.deferral > 0);
         for &target in &task.next_iteration {
             match self.slots[slot.0].next {
                 Some(next_slot) => self.close_edge(tasks, sequence + 1, target, next_slot),
@@ -147,6 +181,15 @@ impl Readiness {
 
     pub fn is_finished(&self, slot: SlotId) -> bool {
         self.slots[slot.0].unfinished_ends == 0
+    }
+
+    pub fn is_task_finished(&self, slot: SlotId, task: TaskId) -> bool {
+        self.slots[slot.0].open_edges[task.index()] == FINISHED
+    }
+
+    /// Whether no task of the iteration in this slot has been taken.
+    pub fn is_untouched(&self, slot: SlotId) -> bool {
+        !self.slots[slot.0].has_taken_any && !self.is_finished(slot)
     }
 }
 
@@ -195,7 +238,7 @@ mod tests {
             let mut rng = fastrand::Rng::with_seed(seed);
             let tasks = random_tasks(&mut rng);
             let mut free: Vec<SlotId> = (0..rng.usize(1..4)).map(SlotId).collect();
-            let mut readiness = Readiness::new(&tasks, free.len());
+            let mut readiness = Readiness::new(&tasks, free.len(), 1);
             let (mut started, mut running) = (0, Vec::new());
             let (mut taken, mut finished) = (Set::new(), Set::new());
             while started < ITERATIONS || !running.is_empty() {

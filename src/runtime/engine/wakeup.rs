@@ -4,14 +4,17 @@
 //! inherits those links but not the threads, and crashes once their memory is reused. Programs that
 //! fork while a thread waits for a batch are common in Python, so this sleeps on the standard one.
 
-use std::sync::{
-    Condvar, Mutex, PoisonError,
-    atomic::{AtomicBool, Ordering::Relaxed},
+use std::{
+    sync::{
+        Condvar, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
 use crate::sync::{self, MutexGuard};
 
-/// Both calls are made under the one lock that `wait` is given.
+/// All calls are made under the one lock that `wait` is given.
 #[derive(Default)]
 pub(super) struct Wakeup {
     has_sleepers: AtomicBool,
@@ -31,6 +34,14 @@ impl Wakeup {
         let seen = *count;
         self.has_sleepers.store(true, Relaxed);
         MutexGuard::unlocked(guard, || drop(self.counted.wait_while(count, |now| *now == seen)));
+    }
+
+    pub fn wait_timeout<T>(&self, guard: &mut MutexGuard<'_, T>, timeout: Duration) {
+        let count = self.count.lock().unwrap_or_else(PoisonError::into_inner);
+        let seen = *count;
+        self.has_sleepers.store(true, Relaxed);
+        let sleep = || drop(self.counted.wait_timeout_while(count, timeout, |now| *now == seen));
+        MutexGuard::unlocked(guard, sleep);
     }
 
     pub fn notify_all(&self) {

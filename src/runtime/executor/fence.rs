@@ -1,11 +1,14 @@
 //! The fork at an iteration's start and the join at its end.
 
+use std::sync::Arc;
+
 use super::Executor;
 use crate::{
     Result,
-    cuda::{Context, Event, StreamRef},
+    cuda::{Context, Event, EventKind, StreamRef},
+    program::Memory,
     runtime::{
-        io::Binding,
+        io::{Binding, Upload},
         lower::{EventId, Lowered, SlotId},
         memory::{Consumer, Gpu},
     },
@@ -68,8 +71,13 @@ impl Executor {
             for release in upload.to.release_events() {
                 gpu.transfers.wait(release)?;
             }
-            // SAFETY: the binding holds both blocks until the iteration has finished.
-            unsafe { gpu.transfers.upload(upload.to.address, upload.from.address, upload.bytes) }?;
+            match upload.from.gpu().filter(|_| upload.from.memory == Memory::Device) {
+                Some(peer) => copy_from_peer(gpu, peer, upload, caller.is_some())?,
+                // SAFETY: the binding holds both blocks until the iteration has finished.
+                None => {
+                    unsafe { gpu.transfers.upload(upload.to.address, upload.source, upload.bytes) }?
+                }
+            }
         }
         if has_uploads && first_streams.is_empty() {
             // No step follows the uploads, so the iteration's end would not cover them.
@@ -120,6 +128,20 @@ impl Executor {
         Ok(())
     }
 
+    /// Whether all of these events of a slot have finished. It never waits.
+    pub(crate) fn have_happened(&self, slot: SlotId, events: &[EventId]) -> Result<bool> {
+        let Some(gpu) = self.allocator.gpu.as_ref().filter(|_| !events.is_empty()) else {
+            return Ok(true);
+        };
+        let _bound = gpu.context.bind()?;
+        for event in events {
+            if !self.slots[slot.0].events[event.0].has_happened()? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     fn wait_on_host(&self, gpu: &Gpu, slot: SlotId, events: &[EventId]) -> Result<()> {
         if events.is_empty() {
             return Ok(());
@@ -152,4 +174,28 @@ impl Executor {
             let _ = gpu.context.synchronize();
         }
     }
+}
+
+/// Queues a copy from another context, after the work that may still write its source. An event is
+/// recorded only in its own context, but can be awaited in any. Ours is bound.
+fn copy_from_peer(gpu: &Gpu, peer: &Arc<Gpu>, upload: &Upload, outlives_call: bool) -> Result<()> {
+    for producer in upload.from.consumers() {
+        let bound = peer.context.bind()?;
+        let written = Event::new(&peer.context, EventKind::Order)?;
+        producer.stream.record(&written)?;
+        drop(bound);
+        gpu.transfers.wait(&written)?;
+    }
+    let (to, from) = ((upload.to.address, &*gpu.context), (upload.source, &*peer.context));
+    // SAFETY: the binding holds both blocks, until the iteration has finished or as below.
+    unsafe { gpu.transfers.copy_peer(to, from, upload.bytes) }?;
+    if outlives_call {
+        // The source is reused only after its consumers, which must be streams of its context.
+        let copied = Event::new(&gpu.context, EventKind::Order)?;
+        gpu.transfers.record(&copied)?;
+        let _bound = peer.context.bind()?;
+        peer.transfers.wait(&copied)?;
+        upload.from.add_consumer(&Consumer { stream: *peer.transfers, _owner: Some(peer.clone()) });
+    }
+    Ok(())
 }

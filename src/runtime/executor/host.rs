@@ -5,7 +5,7 @@ use std::{
     sync::atomic::Ordering::Relaxed,
 };
 
-use super::{Executor, frame::FrameBuffers, slot::Slot};
+use super::{Executor, frame::FrameBuffers, skip::is_skipped, slot::Slot};
 use crate::{
     BoxError, Result,
     ops::{BATCH, CpuCall, Op},
@@ -21,6 +21,9 @@ use crate::{
 impl Executor {
     pub fn run_on_host(&self, slot_id: SlotId, task: TaskId) {
         let slot = &self.slots[slot_id.0];
+        if slot.is_cancelled.load(Relaxed) {
+            return;
+        }
         let steps = &self.lowered.tasks[task.index()].steps;
         let mut frame = self.stand_ins.is_none().then(|| slot.frames[task.index()].lock());
         let mut buffers = frame.as_mut().map(|frame| &mut frame.operands);
@@ -30,6 +33,16 @@ impl Executor {
         for (position, &step) in steps.iter().enumerate() {
             if slot.has_failed() || slot.index_reports.any() || self.is_poisoned() {
                 return;
+            }
+            if let Some(buffers) = &buffers
+                && self.program()[step].condition.is_some()
+            {
+                let operands = self.operands(slot, step, buffers.of_step(position));
+                // SAFETY: the step is ready to run.
+                if unsafe { is_skipped(operands) } {
+                    self.skip_on_host(operands);
+                    continue;
+                }
             }
             let mut run = || self.run_step(slot_id, step, position, buffers.as_deref_mut());
             let outcome = match &self.recorder {

@@ -51,16 +51,18 @@ impl IndexReports {
         self.all().iter().any(|[is_reported, ..]| is_reported.load(Relaxed) != 0)
     }
 
+    pub fn first(&self) -> Option<(StepId, BadIndex)> {
+        let mut reports = self.steps.iter().zip(self.all());
+        let (&step, [_, index, limit]) = reports.find(|(_, it)| it[0].load(Relaxed) != 0)?;
+        Some((step, BadIndex { index: index.load(Relaxed), limit: limit.load(Relaxed) }))
+    }
+
     /// Clears the reports of a finished iteration, and returns the first.
     pub fn take(&self) -> Option<(StepId, BadIndex)> {
-        let mut first = None;
-        for (&step, [is_reported, index, limit]) in self.steps.iter().zip(self.all()) {
-            if is_reported.load(Relaxed) != 0 {
-                is_reported.store(0, Relaxed);
-                let (index, limit) = (index.load(Relaxed), limit.load(Relaxed));
-                first.get_or_insert((step, BadIndex { index, limit }));
-            }
+        let first = self.first()?;
+        for [is_reported, ..] in self.all() {
+            is_reported.store(0, Relaxed);
         }
-        first
+        Some(first)
     }
 }

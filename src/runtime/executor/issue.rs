@@ -13,12 +13,16 @@ use super::{
     frame::Frame,
     launch::Steps,
     replay::{Graphs, ReplayRecord, Replays},
+    skip::is_skipped,
 };
 use crate::{
     Error, ErrorKind, Result,
     cuda::{Context, Event, Queue, Replay, StreamRef},
     program::{StepId, StreamId},
-    runtime::lower::{Command, Script, SlotId, Task, TaskId},
+    runtime::{
+        lower::{Command, Script, SlotId, Task, TaskId},
+        operators::Operands,
+    },
     user_code::guarded_log,
 };
 
@@ -70,7 +74,11 @@ impl Executor {
         for event in &issue.script.carried_waits {
             issue.lead().wait(&self.carried_events[event.0])?;
         }
-        if issue.task.replayable && !issue.record.is_given_up() && !slot.has_failed() {
+        if slot.is_cancelled.load(Relaxed) {
+            issue.on_lead(spare, || Ok(()))?;
+        } else if issue.is_skipped() {
+            issue.on_lead(spare, || issue.skip())?;
+        } else if issue.task.replayable && !issue.record.is_given_up() && !slot.has_failed() {
             issue.replay(Replaying::new(&issue, context, dims, patcher), graphs, spare)?;
         } else {
             issue.on_streams(spare)?;
@@ -116,21 +124,50 @@ impl Issue<'_> {
         self.script.done.map(|done| &self.steps.slot.events[done.0])
     }
 
+    fn operands(&self, position: usize) -> Operands<'_> {
+        let Steps { executor, slot, buffers, .. } = self.steps;
+        executor.operands(slot, self.task.steps[position], buffers.of_step(position))
+    }
+
+    /// A task's steps share one condition. A rehearsal has no values, and runs them all.
+    fn is_skipped(&self) -> bool {
+        let Steps { executor, slot, .. } = self.steps;
+        // SAFETY: a task is issued once its condition is written, unless the iteration has failed.
+        executor.stand_ins.is_none()
+            && !slot.has_failed()
+            && unsafe { is_skipped(self.operands(0)) }
+    }
+
+    /// One stream keeps the plan's order, so the task needs none of its own events.
+    fn skip(&self) -> Result<()> {
+        for position in 0..self.task.steps.len() {
+            self.steps.executor.skip_on_device(self.operands(position), self.lead())?;
+        }
+        Ok(())
+    }
+
     fn on_streams(&self, spare: &Event) -> Result<()> {
+        self.on_lead(spare, || {
+            self.steps.dim_block.borrow_mut().begin();
+            self.steps.dim_block.borrow_mut().fill(self.steps.dim_values(), self.lead())?;
+            // A failed iteration keeps its waits and records, so that its end covers all its work.
+            self.body(|stream, step, position| match self.launch(stream, step, position) {
+                Err(error) if error.kind() == ErrorKind::Operator => {
+                    self.steps.slot.fail(error);
+                    Ok(())
+                }
+                other => other,
+            })
+        })
+    }
+
+    /// Issues `work`, which begins and ends on the lead stream, and marks its end.
+    fn on_lead(&self, spare: &Event, work: impl FnOnce() -> Result<()>) -> Result<()> {
         if let Some(direct_stream) = self.direct_stream {
             direct_stream.record(spare)?;
             self.lead().wait(spare)?;
         }
-        self.steps.dim_block.borrow_mut().begin();
-        self.steps.dim_block.borrow_mut().fill(self.steps.dim_values(), self.lead())?;
-        // A failed iteration keeps its waits and records, so that its end covers all its work.
-        self.body(|stream, step, position| match self.launch(stream, step, position) {
-            Err(error) if error.kind() == ErrorKind::Operator => {
-                self.steps.slot.fail(error);
-                Ok(())
-            }
-            other => other,
-        })?;
+        work()?;
         if let Some(done) = self.done() {
             self.lead().record(done)?;
             if let Some(direct_stream) = self.direct_stream {

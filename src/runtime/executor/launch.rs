@@ -183,7 +183,12 @@ impl Steps<'_> {
             KernelArg::F64(value) => value.to_bits(),
             KernelArg::Size(extent) => self.extent(extent),
         });
-        operands.buffers.iter().map(|buffer| buffer.address).chain(scalars)
+        operands
+            .inputs()
+            .iter()
+            .chain(operands.written())
+            .map(|buffer| buffer.address)
+            .chain(scalars)
     }
 
     fn launch_kernel(

@@ -82,6 +82,7 @@ impl TensorLocations {
             // A view of the copy may have wider elements than the source is aligned for.
             let has_wider_view = alignments[to.index()] > program[to].ty.dtype.size() as u64;
             if !matches!(program[to].place, Place::Arena(_))
+                || step.when().is_some()
                 || has_wider_view
                 || (program.stated_alignment(to).is_some() && !program[to].ty.is_ragged())
                 || is_rewritten[to.index()]

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `host` | Runs a host task. |
 //! | `issue`, `launch`, `replay` | Issue a device task, queue one step, and keep CUDA graphs. |
+//! | `skip` | Tests a step's condition, and writes its outputs if that is false. |
 //! | `fence` | Orders an iteration's start and end against other streams. |
 //! | `slot`, `frame`, `locations` | An iteration's memory, a task's view of it, and its layout. |
 //! | `index_reports` | Where kernels report an index that is out of range. |
@@ -20,6 +21,7 @@ mod launch;
 mod locations;
 mod recorder;
 mod replay;
+mod skip;
 mod slot;
 mod stand_in;
 mod state_guard;
@@ -49,7 +51,7 @@ use crate::{
     runtime::{
         io::Ports,
         lasting::BoundWeights,
-        lower::Lowered,
+        lower::{Lowered, SlotId},
         memory::Allocator,
         operators::{Node, Operands, Routine},
     },
@@ -74,6 +76,8 @@ pub(crate) struct Executor {
     pub plan: Plan,
     pub lowered: Lowered,
     pub locations: TensorLocations,
+    /// For each tensor.
+    pub seen_when_skipped: Vec<bool>,
     pub ports: Arc<Ports>,
     pub guard: StateGuard,
     pub _weights: BoundWeights,
@@ -121,6 +125,15 @@ impl Executor {
     /// Says which step and iteration failed. The caller adds why.
     pub fn step_error(&self, slot: &Slot, step: StepId) -> Error {
         Error::in_step(&self.program()[step].name, slot.iteration.load(Relaxed))
+    }
+
+    /// Why an iteration that may still be running has failed, if it has.
+    pub fn failure_so_far(&self, slot: SlotId) -> Option<Error> {
+        let slot = &self.slots[slot.0];
+        match slot.index_reports.first() {
+            Some((step, bad_index)) => Some(self.step_error(slot, step).caused_by(bad_index)),
+            None => slot.failure(),
+        }
     }
 
     /// Runs an operator's code. A panic leaves its state unknown, and so poisons the runtime.

@@ -1,7 +1,7 @@
 //! Times steps while a runtime traces: by the clock on the host, by events on the device.
 
 use std::{
-    sync::atomic::Ordering::Relaxed,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
@@ -27,8 +27,15 @@ pub(crate) struct Recorder {
 struct DeviceClock {
     /// An event, and when it finished. Elapsed times are `f32`, so it is renewed now and then.
     anchor: Mutex<(Event, Duration)>,
-    /// For each slot and device step, its start and end.
-    events: Vec<Vec<Option<[Event; 2]>>>,
+    /// For each slot and device step.
+    events: Vec<Vec<Option<StepEvents>>>,
+}
+
+struct StepEvents {
+    start: Event,
+    end: Event,
+    /// They are not for a step that is skipped.
+    are_recorded: AtomicBool,
 }
 
 const ANCHOR_LIFE: Duration = Duration::from_secs(1);
@@ -42,7 +49,8 @@ impl Recorder {
         let origin = Instant::now();
         let clock = |gpu: &Gpu| -> Result<DeviceClock> {
             let event = || Event::new(&gpu.context, EventKind::Timing);
-            let pair = |_| Ok([event()?, event()?]);
+            let pair =
+                |_| Ok(StepEvents { start: event()?, end: event()?, are_recorded: false.into() });
             let slot = |_| {
                 plan.program().steps.iter().map(|step| step.stream.map(pair).transpose()).collect()
             };
@@ -81,7 +89,7 @@ impl Recorder {
         outcome
     }
 
-    fn events(&self, slot: SlotId, step: StepId) -> Option<&[Event; 2]> {
+    fn events(&self, slot: SlotId, step: StepId) -> Option<&StepEvents> {
         self.device.as_ref()?.events[slot.0][step.index()].as_ref()
     }
 
@@ -93,10 +101,18 @@ impl Recorder {
         stream: StreamRef,
         launch: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let Some([start, end]) = self.events(slot, step) else { return launch() };
-        stream.record(start)?;
+        let Some(events) = self.events(slot, step) else { return launch() };
+        stream.record(&events.start)?;
         nvtx::range(&program[step].name, launch)?;
-        stream.record(end)
+        events.are_recorded.store(true, Relaxed);
+        stream.record(&events.end)
+    }
+
+    /// After a failed iteration, whose times are not wanted.
+    pub fn discard(&self, slot: SlotId) {
+        for events in self.device.iter().flat_map(|device| &device.events[slot.0]).flatten() {
+            events.are_recorded.store(false, Relaxed);
+        }
     }
 
     /// Reads the device's times of an iteration that has finished without failing.
@@ -112,7 +128,8 @@ impl Recorder {
         let mut anchor = device.anchor.lock();
         for (index, planned) in program.steps.iter().enumerate() {
             let step = StepId::new(index);
-            let (Some([start, end]), Some(stream)) = (self.events(slot, step), planned.stream)
+            let events = self.events(slot, step).filter(|it| it.are_recorded.swap(false, Relaxed));
+            let (Some(StepEvents { start, end, .. }), Some(stream)) = (events, planned.stream)
             else {
                 continue;
             };

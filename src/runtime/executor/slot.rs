@@ -34,6 +34,8 @@ pub(crate) struct Slot {
     pub direct_stream: Mutex<Option<StreamRef>>,
     /// How many iterations have started here.
     pub uses: AtomicU64,
+    /// Set before any task of the iteration is taken. They then pass without running a step.
+    pub is_cancelled: AtomicBool,
     failed: AtomicBool,
     failure: Mutex<Option<Error>>,
 }
@@ -86,6 +88,7 @@ impl Slot {
             iteration: AtomicU64::new(0),
             direct_stream: Mutex::new(None),
             uses: AtomicU64::new(0),
+            is_cancelled: AtomicBool::new(false),
             failed: AtomicBool::new(false),
             failure: Mutex::new(None),
         })
@@ -99,8 +102,16 @@ impl Slot {
         for (dim, &value) in self.variables.dims.iter().zip(&binding.dims) {
             dim.store(value, Relaxed);
         }
+        self.is_cancelled.store(false, Relaxed);
         self.iteration.store(iteration, Relaxed);
         self.uses.store(self.uses.load(Relaxed) + 1, Relaxed);
+    }
+
+    /// The source may have lowered one since the iteration began.
+    pub fn read_dims(&self, dims: &mut [usize]) {
+        for (dim, value) in dims.iter_mut().zip(&self.variables.dims) {
+            *dim = value.load(Relaxed);
+        }
     }
 
     pub fn iteration(&self) -> u64 {
@@ -122,6 +133,10 @@ impl Slot {
 
     pub fn has_failed(&self) -> bool {
         self.failed.load(Relaxed)
+    }
+
+    pub fn failure(&self) -> Option<Error> {
+        self.failure.lock().clone()
     }
 
     pub fn take_failure(&self) -> Option<Error> {

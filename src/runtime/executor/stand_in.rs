@@ -119,7 +119,10 @@ impl StandIns {
         let (mut of_step, mut subjects) = (Vec::new(), Vec::new());
         for (index, step) in program.steps.iter().enumerate() {
             let start = subjects.len() as u32;
-            for &input in &step.inputs {
+            // A kernel cannot reach a condition in ordinary host memory.
+            let can_reach =
+                |&&id: &&TensorId| step.stream.is_none() || program[id].memory != Memory::Host;
+            for &input in step.inputs.iter().filter(can_reach) {
                 // An alias has a word outside the arenas. Its root's shows that the bytes are kept.
                 let home = program.home(input);
                 let mut read = vec![input, home.owner, home.root];

@@ -9,9 +9,9 @@ use super::{
 use crate::{
     DType, Dim, Error, Result,
     ops::BATCH,
-    program::Memory,
+    program::{ALIGNMENT, Memory},
     runtime::{
-        memory::{self, Allocator, Block, Region, dense_bytes},
+        memory::{self, Allocator, Block, Gpu, Region, dense_bytes},
         messages::{bad_input, listed},
     },
 };
@@ -50,35 +50,42 @@ impl PortMemory {
     }
 }
 
+/// A copy to the device, from pinned memory or from another context.
 pub(crate) struct Upload {
-    route: Arc<UploadRoute>,
+    /// If `from` is staging memory, which further inputs of this route share.
+    route: Option<Arc<UploadRoute>>,
     pub from: Arc<Block>,
+    /// An address in `from`.
+    pub source: u64,
     pub to: Arc<Block>,
     pub bytes: usize,
 }
 
 impl Ports {
-    /// The blocks of an iteration that are not constants.
+    /// The blocks of an iteration that are in its own context, and are not constants.
     pub fn varying_blocks<'a>(
         &'a self,
         binding: &'a Binding,
     ) -> impl Iterator<Item = &'a Arc<Block>> {
         let places = self.all.iter().zip(&binding.places);
         let varying = places.filter(|(port, _)| !matches!(port.role, Role::Constant(_)));
-        varying
-            .filter_map(|(_, place)| place.block.as_ref())
-            .chain(binding.uploads.iter().map(|it| &it.from))
+        let sources = binding.uploads.iter().map(|upload| &upload.from);
+        let pinned = sources.filter(|block| block.memory != Memory::Device);
+        varying.filter_map(|(_, place)| place.block.as_ref()).chain(pinned)
     }
 
     /// The graph's outputs, at the dimensions that the iteration ended with.
     pub fn results(&self, binding: &Binding) -> Vec<Option<Region>> {
-        let region = |position: usize| {
-            let (port, PortMemory { address, block }) =
-                (&self.all[position], &binding.places[position]);
-            let shape = self.shape(port, &binding.dims);
-            Some(Region { block: block.clone()?, address: *address, dtype: port.ty.dtype, shape })
-        };
-        self.outputs.iter().map(|&(_, position)| region(position)).collect()
+        (0..self.outputs.len()).map(|output| self.result(binding, output)).collect()
+    }
+
+    /// `None` for one that is in the caller's own buffer.
+    pub fn result(&self, binding: &Binding, output: usize) -> Option<Region> {
+        let position = self.outputs[output].1;
+        let (port, PortMemory { address, block }) =
+            (&self.all[position], &binding.places[position]);
+        let shape = self.shape(port, &binding.dims);
+        Some(Region { block: block.clone()?, address: *address, dtype: port.ty.dtype, shape })
     }
 
     pub fn bind(&self, inputs: &Inputs, allocator: &Allocator) -> Result<Binding> {
@@ -94,9 +101,7 @@ impl Ports {
             if let Given::Refused(cause) = given {
                 return Err(Error::new(cause.kind(), format!("`{name}`")).caused_by(cause));
             }
-            let names = self.inputs().map(|(_, port)| port.name.as_str());
-            let &position =
-                self.input_positions.get(name).ok_or_else(|| unknown("input", name, names))?;
+            let position = self.input_position(name)?;
             let place =
                 self.bind_input(&self.all[position], given, &mut dims, &mut uploads, allocator);
             if places[position].replace(place.map_err(in_input)?).is_some() {
@@ -185,27 +190,32 @@ impl Ports {
             return Ok(PortMemory::raw(address));
         };
         let as_it_is = PortMemory { address, block: Some(block.clone()) };
-        if let Some(own) = block.gpu()
-            && block.memory == Memory::Device
-        {
-            let Some(wanted) = wanted_on_gpu else {
-                return Err(bad_input("it is on a GPU, and is needed on the host"));
-            };
-            if own.context.raw() != wanted.context.raw() {
-                return Err(bad_input("it is in another CUDA context"));
-            }
+        let bytes = dense_bytes(dtype, shape).unwrap_or(0);
+        let context = |gpu: &Arc<Gpu>| gpu.context.raw();
+        let is_in_context = block.gpu().map(context) == wanted_on_gpu.map(context);
+        if block.memory == Memory::Device && wanted_on_gpu.is_none() {
+            return Err(bad_input("it is on a GPU, and is needed on the host"));
+        }
+        if block.memory == Memory::Device && is_in_context {
             if !address.is_multiple_of(port.alignment) {
                 return Err(bad_input(MISALIGNED));
             }
             return Ok(as_it_is);
         }
 
-        let bytes = dense_bytes(dtype, shape).unwrap_or(0);
         if wanted_on_gpu.is_some() {
             let &Role::Input { ref route, offset } = &port.role else {
                 unreachable!("only an input is given a value");
             };
-            block.synchronize()?;
+            if block.memory != Memory::Device {
+                block.synchronize()?;
+            }
+            // Small inputs are quicker to stage, and upload together.
+            if block.memory == Memory::Device || (is_in_context && bytes as u64 > ALIGNMENT) {
+                let (from, to) = (block.clone(), route.device.take(allocator)?);
+                uploads.push(Upload { route: None, from, source: address, to: to.clone(), bytes });
+                return Ok(PortMemory::whole(to));
+            }
             let upload = upload_by(route, uploads, allocator)?;
             // SAFETY: the block is this iteration's, and has room here for the shape's bound.
             unsafe { memory::copy(upload.from.address + offset, address, bytes) };
@@ -256,11 +266,18 @@ fn upload_by<'a>(
     uploads: &'a mut Vec<Upload>,
     allocator: &Allocator,
 ) -> Result<&'a mut Upload> {
-    let known = uploads.iter().position(|upload| Arc::ptr_eq(&upload.route, route));
+    let known =
+        uploads.iter().position(|it| it.route.as_ref().is_some_and(|it| Arc::ptr_eq(it, route)));
     let position = known.unwrap_or(uploads.len());
     if known.is_none() {
         let (from, to) = (route.staging.take(allocator)?, route.device.take(allocator)?);
-        uploads.push(Upload { route: route.clone(), from, to, bytes: 0 });
+        uploads.push(Upload {
+            route: Some(route.clone()),
+            source: from.address,
+            from,
+            to,
+            bytes: 0,
+        });
     }
     Ok(&mut uploads[position])
 }

@@ -61,6 +61,11 @@ impl Inputs {
         self
     }
 
+    /// Gives a buffer that has been filled.
+    pub fn buffer(self, name: &str, buffer: impl Into<OwnedTensor>) -> Self {
+        self.owned(name, &buffer.into())
+    }
+
     /// Sets a named dimension that no input's shape gives. Otherwise it is at its bound.
     pub fn dim(mut self, name: &str, value: usize) -> Self {
         self.dims.push((name.to_owned(), value));

@@ -2,6 +2,7 @@
 
 mod binding;
 mod borrowed;
+mod input_buffer;
 mod inputs;
 mod outputs;
 mod owned;
@@ -11,9 +12,10 @@ mod store;
 mod tensor;
 
 pub(crate) use self::{
-    binding::{Binding, stands_for},
+    binding::{Binding, Upload, stands_for},
     ports::{Ports, alignments, unknown},
 };
 pub use self::{
-    inputs::Inputs, outputs::Outputs, owned::OwnedTensor, scope::Scope, tensor::Tensor,
+    input_buffer::InputBuffer, inputs::Inputs, outputs::Outputs, owned::OwnedTensor, scope::Scope,
+    tensor::Tensor,
 };

@@ -43,9 +43,11 @@ pub(super) struct UploadRoute {
 }
 
 impl UploadRoute {
-    fn new(bytes: u64) -> Arc<Self> {
+    /// For an input on the host, the staging is only for the caller to fill.
+    fn new(input: Memory, bytes: u64) -> Arc<Self> {
+        let staged_in = if input == Memory::Device { Memory::Pinned } else { Memory::Host };
         let (staging, device) =
-            (FreeList::new(Memory::Pinned, bytes), FreeList::new(Memory::Device, bytes));
+            (FreeList::new(staged_in, bytes), FreeList::new(Memory::Device, bytes));
         Arc::new(Self { staging, device })
     }
 }
@@ -55,7 +57,7 @@ pub(crate) struct Ports {
     pub all: Vec<Port>,
     /// Each graph output's name and position in `all`.
     pub outputs: Vec<(String, usize)>,
-    pub(super) input_positions: HashMap<String, usize>,
+    input_positions: HashMap<String, usize>,
     output_positions: HashMap<String, usize>,
     pub(super) dims: Vec<Dim>,
     pub(super) has_source: bool,
@@ -74,7 +76,7 @@ impl Ports {
                 && tensor.ty.bytes() <= ALIGNMENT
         };
         let small_inputs = program.tensors.iter().filter(|tensor| is_small(tensor)).count() as u64;
-        let shared_route = ports.add_route(small_inputs * ALIGNMENT);
+        let shared_route = ports.add_route(Memory::Device, small_inputs * ALIGNMENT);
         let mut shared_bytes = 0;
         for (index, tensor) in program.tensors.iter().enumerate() {
             let role = match &tensor.place {
@@ -90,7 +92,10 @@ impl Ports {
                             offset: shared_bytes - ALIGNMENT,
                         }
                     } else {
-                        Role::Input { route: ports.add_route(tensor.ty.bytes()), offset: 0 }
+                        Role::Input {
+                            route: ports.add_route(tensor.memory, tensor.ty.bytes()),
+                            offset: 0,
+                        }
                     }
                 }
                 Place::Output => {
@@ -123,8 +128,8 @@ impl Ports {
         Ok(ports)
     }
 
-    fn add_route(&mut self, bytes: u64) -> Arc<UploadRoute> {
-        let route = UploadRoute::new(bytes);
+    fn add_route(&mut self, input: Memory, bytes: u64) -> Arc<UploadRoute> {
+        let route = UploadRoute::new(input, bytes);
         self.free_lists.extend([route.staging.clone(), route.device.clone()]);
         route
     }
@@ -142,6 +147,11 @@ impl Ports {
 
     pub fn dim_position(&self, wanted: &str) -> Option<usize> {
         self.dims.iter().position(|dim| matches!(dim, Dim::Named { name, .. } if **name == *wanted))
+    }
+
+    pub(super) fn input_position(&self, name: &str) -> Result<usize> {
+        let names = self.inputs().map(|(_, port)| port.name.as_str());
+        self.input_positions.get(name).copied().ok_or_else(|| unknown("input", name, names))
     }
 
     pub fn output_position(&self, name: &str) -> Result<usize> {

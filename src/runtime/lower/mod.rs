@@ -110,6 +110,8 @@ pub(crate) struct Lowered {
     pub first_streams: Vec<StreamId>,
     /// When its tasks and these events have finished, so has the iteration.
     pub last_events: Vec<EventId>,
+    /// For each of the graph's outputs, the task that writes it. On the device it has a `done`.
+    pub output_tasks: Vec<TaskId>,
     pub slots: Slots,
     /// Whether an iteration is one CUDA graph that may be launched on any stream, such as the
     /// caller's. Each hop between streams costs microseconds.
@@ -136,16 +138,29 @@ pub(crate) struct Task {
     pub children: Vec<TaskId>,
     /// Edges to tasks of the next iteration, sorted.
     pub next_iteration: Vec<TaskId>,
-    /// Lower is more urgent.
+    /// How many of the host's priorities are above its own. Such a task yields to any of those.
+    pub deferral: u8,
+    /// Within an iteration, lower is more urgent.
     pub rank: u32,
     /// Whether it may be launched as a CUDA graph.
     pub replayable: bool,
+    /// Whether a caller may be waiting for just this task.
+    pub writes_output: bool,
 }
 
 impl Task {
     pub fn new(kind: TaskKind) -> Self {
         let (steps, children, next_iteration) = Default::default();
-        Self { kind, steps, children, next_iteration, rank: 0, replayable: false }
+        Self {
+            kind,
+            steps,
+            children,
+            next_iteration,
+            deferral: 0,
+            rank: 0,
+            replayable: false,
+            writes_output: false,
+        }
     }
 }
 
@@ -191,7 +206,7 @@ pub(crate) struct Slots {
 pub(crate) fn lower(program: &Program, traits: &[StepTraits], options: Options) -> Result<Lowered> {
     debug_assert_eq!(traits.len(), program.steps.len());
     let precedence = Precedence::new(program, traits);
-    let tasks = tasks::build(program, &precedence, traits, options.grain);
+    let (tasks, output_tasks) = tasks::build(program, &precedence, traits, options.grain);
     let scripts::Scripts { scripts, events, carried_events, first_streams, last_events } =
         scripts::build(program, &precedence, &tasks, options.host_wait);
     let slots = slots::build(program, &last_events, options.depth);
@@ -209,6 +224,7 @@ pub(crate) fn lower(program: &Program, traits: &[StepTraits], options: Options) 
         carried_events,
         first_streams,
         last_events,
+        output_tasks,
         slots,
         runs_on_any_stream,
     };

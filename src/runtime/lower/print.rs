@@ -53,7 +53,8 @@ impl Printed<'_> {
     fn task(&self, f: &mut Formatter<'_>, id: TaskId, task: &Task, script: &Script) -> fmt::Result {
         match task.kind {
             TaskKind::Host => {
-                writeln!(f, "{id}: host, rank {}", task.rank)?;
+                let deferred = if task.deferral > 0 { ", deferred" } else { "" };
+                writeln!(f, "{id}: host, rank {}{deferred}", task.rank)?;
                 for &step in &task.steps {
                     writeln!(f, "    run {}", self.program[step].name)?;
                 }
@@ -61,6 +62,8 @@ impl Printed<'_> {
             TaskKind::Device => {
                 let graph = if task.replayable { ", as a graph" } else { "" };
                 writeln!(f, "{id}: device, led by s{}{graph}", script.lead.0)?;
+                let when = self.program[task.steps[0]].when();
+                list(f, "    when", when.map(|id| &self.program[id].name))?;
                 let waits = script.waits.iter().map(|&event| Command::Wait(script.lead, event));
                 for event in &script.carried_waits {
                     writeln!(f, "    s{} wait c{}", script.lead.0, event.0)?;

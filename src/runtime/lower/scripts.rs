@@ -83,7 +83,7 @@ impl Scripts {
         }
         let is_last = tasks[parent].children.is_empty();
         let host_awaits_it = is_last || !watches.is_empty();
-        if !host_awaits_it && on_other_streams.is_empty() {
+        if !host_awaits_it && on_other_streams.is_empty() && !tasks[parent].writes_output {
             return;
         }
 

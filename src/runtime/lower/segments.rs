@@ -10,18 +10,25 @@
 //! ```
 //!
 //! Here `a` and `b` are one segment. With `c` in it, the download would wait for `c`.
+//!
+//! A graph runs whole, and at one priority. So a segment is cut where the condition or the priority
+//! changes, and its pieces are numbered along each path, which keeps them from forming a cycle.
 
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
 use super::StepTraits;
-use crate::program::StepId;
+use crate::program::{Program, StepId};
 
 /// Sets of barriers take a bit for each, so their number is bounded.
 const MOST_BARRIERS: usize = 2048;
 
 /// For each step in a segment, the segment's first step.
-pub(super) fn find(parents: &[Vec<StepId>], traits: &[StepTraits]) -> Vec<Option<StepId>> {
+pub(super) fn find(
+    program: &Program,
+    parents: &[Vec<StepId>],
+    traits: &[StepTraits],
+) -> Vec<Option<StepId>> {
     let barriers = traits.iter().filter(|step| !step.replayable).count();
     if barriers == traits.len() {
         return vec![None; traits.len()];
@@ -55,11 +62,18 @@ pub(super) fn find(parents: &[Vec<StepId>], traits: &[StepTraits]) -> Vec<Option
     }
     let mut firsts = HashMap::default();
     let mut segment_of = vec![None; traits.len()];
-    for step in 0..traits.len() {
-        if traits[step].replayable {
-            let first = firsts.entry((before[step], after[step])).or_insert(StepId::new(step));
-            segment_of[step] = Some(*first);
+    let mut pieces = vec![0u32; traits.len()];
+    let barriers_of = |step: usize| (before[step], after[step]);
+    let manner = |step: usize| (program.steps[step].when(), program.steps[step].priority);
+    for step in (0..traits.len()).filter(|&step| traits[step].replayable) {
+        for parent in parents[step].iter().map(|parent| parent.index()) {
+            if traits[parent].replayable && barriers_of(parent) == barriers_of(step) {
+                let piece = pieces[parent] + u32::from(manner(parent) != manner(step));
+                pieces[step] = pieces[step].max(piece);
+            }
         }
+        let key = (barriers_of(step), manner(step), pieces[step]);
+        segment_of[step] = Some(*firsts.entry(key).or_insert(StepId::new(step)));
     }
     segment_of
 }

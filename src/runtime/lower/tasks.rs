@@ -3,17 +3,21 @@
 //! A device task is finished as soon as it is issued, so an edge from it orders only driver calls.
 //! Where the host needs its result, a watch stands between the two.
 
-use super::{Grain, StepTraits, Task, TaskId, TaskKind, precedence::Precedence, segments};
-use crate::program::{Backend, Program, StepId};
+use std::collections::BTreeSet;
 
+use super::{Grain, StepTraits, Task, TaskId, TaskKind, precedence::Precedence, segments};
+use crate::program::{Program, StepId};
+
+/// The tasks, and which of them writes each of the graph's outputs.
 pub(super) fn build(
     program: &Program,
     precedence: &Precedence,
     traits: &[StepTraits],
     grain: Grain,
-) -> Vec<Task> {
-    let (mut tasks, task_of) = group(precedence, traits, grain);
+) -> (Vec<Task>, Vec<TaskId>) {
+    let (mut tasks, task_of) = group(program, precedence, traits, grain);
     rank(&mut tasks, precedence);
+    defer(&mut tasks, program);
     let mut edges = Edges { watch_of: vec![None; tasks.len()], tasks: &mut tasks };
     connect_within_iteration(&mut edges, &task_of, program, precedence);
     connect_across_iterations(&mut edges, &task_of, program, traits);
@@ -31,7 +35,14 @@ pub(super) fn build(
             }
         }
     }
-    tasks
+    let writers = program.writers();
+    let mut output_tasks = Vec::with_capacity(program.outputs.len());
+    for &(_, output) in &program.outputs {
+        let writer = writers[program.home(output).owner.index()].expect("an output has a writer");
+        tasks[task_of[writer.index()].index()].writes_output = true;
+        output_tasks.push(task_of[writer.index()]);
+    }
+    (tasks, output_tasks)
 }
 
 /// Short neighbours on a chain become one task, to save trips to the queue. It stays a small
@@ -42,8 +53,13 @@ fn longest_chain_us(traits: &[StepTraits]) -> f64 {
 }
 
 /// The host and device tasks, without edges, and the task of each step.
-fn group(precedence: &Precedence, traits: &[StepTraits], grain: Grain) -> (Vec<Task>, Vec<TaskId>) {
-    let segment_of = segments::find(&precedence.parents, traits);
+fn group(
+    program: &Program,
+    precedence: &Precedence,
+    traits: &[StepTraits],
+    grain: Grain,
+) -> (Vec<Task>, Vec<TaskId>) {
+    let segment_of = segments::find(program, &precedence.parents, traits);
     let longest_chain_us = longest_chain_us(traits);
     let mut child_count = vec![0u32; traits.len()];
     for parent in precedence.parents.iter().flatten() {
@@ -66,6 +82,7 @@ fn group(precedence: &Precedence, traits: &[StepTraits], grain: Grain) -> (Vec<T
             && child_count[parent.index()] == 1
             && may_chain(parent.index())
             && may_chain(step)
+            && program[parent].priority == program.steps[step].priority
             && task_us[task_of[parent.index()].index()] + own.cost_us <= longest_chain_us
         {
             Some(task_of[parent.index()])
@@ -98,6 +115,16 @@ fn rank(tasks: &mut [Task], precedence: &Precedence) {
     }
 }
 
+/// Has each host task yield to those of a higher priority, in any iteration.
+fn defer(tasks: &mut [Task], program: &Program) {
+    let priority = |task: &Task| program[task.steps[0]].priority();
+    let is_on_host = |task: &Task| task.kind == TaskKind::Host;
+    let priorities: BTreeSet<i8> = tasks.iter().filter(|it| is_on_host(it)).map(priority).collect();
+    for task in tasks.iter_mut().filter(|task| is_on_host(task)) {
+        task.deferral = priorities.range(priority(task) + 1..).count() as u8;
+    }
+}
+
 fn connect_within_iteration(
     edges: &mut Edges,
     task_of: &[TaskId],
@@ -115,9 +142,8 @@ fn connect_within_iteration(
                 edges.add(task_of[parent.index()], child);
             }
         }
-        // A Mixed step may read its inputs on the host while it is being issued.
-        if !on_host && step.backend == Backend::Mixed {
-            for writer in step.inputs.iter().filter_map(|input| writers[input.index()]) {
+        if !on_host {
+            for writer in step.read_at_issue().filter_map(|input| writers[input.index()]) {
                 edges.add_after_completion(task_of[writer.index()], child);
             }
         }

@@ -46,7 +46,7 @@ impl BuiltinKernels {
             let mut loading =
                 OnlyLoading { kernels: &kernels, allows_blas, launches: 0, blas: None };
             op.launch(&mut DeviceCall {
-                inputs: &at_bounds(&step.inputs),
+                inputs: &at_bounds(step.operands()),
                 outputs: &at_bounds(&step.outputs),
                 scratch: ALIGNMENT,
                 bad_index: ALIGNMENT,

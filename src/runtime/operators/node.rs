@@ -30,7 +30,7 @@ impl<'a> Node<'a> {
 
     /// How many inputs it has.
     pub fn input_count(&self) -> usize {
-        self.step.inputs.len()
+        self.step.operands().len()
     }
 
     /// How many outputs it has.
@@ -41,7 +41,7 @@ impl<'a> Node<'a> {
     /// An input's element type and dimensions, with their bounds. Where the plan copies the input
     /// to the node's side, this is the copy.
     pub fn input(&self, position: usize) -> Result<PlanTensor<'a>> {
-        Ok(PlanTensor::new(self.program, *pick("input", &self.step.inputs, position)?))
+        Ok(PlanTensor::new(self.program, *pick("input", self.step.operands(), position)?))
     }
 
     /// An output's element type and dimensions, with their bounds.

@@ -3,7 +3,7 @@
 use super::node::{Node, pick};
 use crate::{Element, Result, ops::Buffer, program::TensorId, runtime::messages::bad_input};
 
-/// A step's buffers: its inputs, its outputs, then its scratch if any.
+/// A step's buffers: its inputs, those of any condition, its outputs, then its scratch if any.
 #[derive(Clone, Copy)]
 pub(crate) struct Operands<'a> {
     pub node: Node<'a>,
@@ -16,9 +16,13 @@ impl<'a> Operands<'a> {
         &self.buffers[..self.node.input_count()]
     }
 
+    pub fn when(&self) -> Option<&'a Buffer> {
+        self.node.step.when().map(|_| &self.buffers[self.node.input_count()])
+    }
+
     /// The outputs, then the scratch.
     pub fn written(&self) -> &'a [Buffer] {
-        &self.buffers[self.node.input_count()..]
+        &self.buffers[self.node.step.inputs.len()..]
     }
 
     pub fn outputs(&self) -> &'a [Buffer] {

@@ -4,7 +4,7 @@
 //!    start.
 //! 2. A step starts after its waits and the step before it on its stream have finished, whether
 //!    device tasks go on streams or as CUDA graphs. A `Mixed` step is not even issued until its
-//!    inputs are written.
+//!    inputs are written, nor any step until its condition is. A device task has one condition.
 //! 3. An event is recorded once in an iteration, and before anything waits for it.
 //! 4. All device work follows the iteration's start, and the iteration's end covers all its work.
 //! 5. A step starts after its `waits_previous` have finished in the iteration before, and a stateful
@@ -98,11 +98,18 @@ fn check_between_tasks(
                 return Err(Flaw::Unordered { earlier, later });
             }
         }
-        if step.backend == Backend::Mixed && lowered.tasks[task.index()].kind == TaskKind::Device {
-            for writer in step.inputs.iter().filter_map(|input| writers[input.index()]) {
-                if !completes_before(task_of[writer.index()], task) {
-                    return Err(Flaw::IssuedTooSoon { writer, reader: later });
-                }
+        if lowered.tasks[task.index()].kind != TaskKind::Device {
+            continue;
+        }
+        if step.when() != program[lowered.tasks[task.index()].steps[0]].when() {
+            return Err(Flaw::Misplaced(later));
+        }
+        let host_inputs = if step.backend == Backend::Mixed { step.operands() } else { &[] };
+        for input in host_inputs.iter().copied().chain(step.when()) {
+            if let Some(writer) = writers[input.index()]
+                && !completes_before(task_of[writer.index()], task)
+            {
+                return Err(Flaw::IssuedTooSoon { writer, reader: later });
             }
         }
     }

@@ -1,8 +1,13 @@
-//! The caller's side of the slots: starting iterations, retiring them, and shutting down.
+//! The caller's side of the slots: starting iterations and retiring them.
+//!
+//! `live` has what never blocks for long, and `teardown` shuts down.
+
+mod live;
+mod teardown;
 
 use std::{
     collections::VecDeque,
-    mem::{self, ManuallyDrop},
+    mem::ManuallyDrop,
     sync::{Arc, atomic::Ordering::Relaxed},
     thread::JoinHandle,
 };
@@ -13,13 +18,10 @@ use crate::{
     runtime::{
         executor::Executor,
         io::{Binding, Inputs, Outputs},
-        lasting::StateUser,
         lower::SlotId,
         memory::Consumer,
     },
     source::Start,
-    sync,
-    user_code::{self, guarded_log},
 };
 
 pub(crate) const FULL: &str = "every slot has an iteration in flight: receive one first";
@@ -31,11 +33,25 @@ struct FreeSlot {
     busy: bool,
 }
 
-/// An iteration that has been started and not yet received.
+/// An iteration that has been submitted and not yet received.
 struct Pending {
-    started: Started,
     iteration: u64,
+    stage: Stage,
+}
+
+enum Stage {
+    /// There are such only while no slot is free, and they stand last.
+    Waiting(Binding),
+    InSlot(InSlot),
+    /// It has given up its slot early, for another.
+    Retired(Result<Outputs>),
+}
+
+struct InSlot {
+    started: Started,
     binding: Binding,
+    /// Its tasks pass without running a step, and it has no result.
+    is_cancelled: bool,
 }
 
 pub(crate) struct Ring {
@@ -43,6 +59,7 @@ pub(crate) struct Ring {
     watchers: Vec<JoinHandle<()>>,
     /// Idle slots first, the last used at the front, since its memory is in cache.
     free: VecDeque<FreeSlot>,
+    /// In the order of their numbers.
     pending: VecDeque<Pending>,
     next_iteration: u64,
     /// Whether an iteration's host work is worth waking a worker for.
@@ -74,8 +91,9 @@ impl Ring {
         self.free.is_empty()
     }
 
+    /// How many results are yet to be received.
     pub fn pending(&self) -> usize {
-        self.pending.len()
+        self.pending.iter().filter(|pending| !pending.is_cancelled()).count()
     }
 
     pub fn next_to_receive(&self) -> u64 {
@@ -83,36 +101,44 @@ impl Ring {
     }
 
     pub fn run(&mut self, inputs: &Inputs, caller: Option<&Consumer>) -> Result<Outputs> {
-        let pending = self.start(inputs, caller, true)?;
-        self.retire(pending, caller)
+        self.await_cancelled_slot();
+        self.refuse_if_full()?;
+        let iteration = self.next_iteration;
+        let in_slot = self.start(iteration, self.bind(inputs)?, caller, true)?;
+        self.next_iteration += 1;
+        self.retire(iteration, in_slot, caller)
     }
 
     pub fn submit(&mut self, inputs: &Inputs) -> Result<u64> {
-        // Trifling work on the CPU is done sooner than a worker wakes.
-        let inline = !self.hand_over && self.executor().allocator.gpu.is_none();
-        let pending = self.start(inputs, None, inline)?;
-        if inline {
-            // A poisoned runtime says so again on receipt.
-            let _ = self.engine.wait(pending.started);
-        }
-        let iteration = pending.iteration;
-        self.pending.push_back(pending);
-        Ok(iteration)
+        self.refuse_if_full()?;
+        let in_slot = self.start_unattended(self.next_iteration, self.bind(inputs)?)?;
+        Ok(self.push(Stage::InSlot(in_slot)))
     }
 
     pub fn receive(&mut self) -> Option<Result<Outputs>> {
-        let pending = self.pending.pop_front()?;
-        Some(self.retire(pending, None))
+        loop {
+            if let Some(result) = self.finish_oldest()? {
+                return Some(result);
+            }
+        }
+    }
+
+    /// Waits for the oldest iteration, if there is one. It has no result if it was cancelled.
+    fn finish_oldest(&mut self) -> Option<Option<Result<Outputs>>> {
+        let Pending { iteration, stage } = self.pending.pop_front()?;
+        Some(match stage {
+            Stage::Retired(result) => Some(result),
+            Stage::InSlot(in_slot) => self.pass_slot_on(iteration, in_slot),
+            Stage::Waiting(_) => unreachable!("only an earlier iteration can keep it waiting"),
+        })
     }
 
     /// Discards the iterations in flight, and has the source go on from `start`.
     pub fn move_source(&mut self, start: Start) -> Result<()> {
         // Nobody wants their results, and so nobody wants their errors.
         while self.receive().is_some() {}
+        self.refuse_if_poisoned()?;
         let executor = &self.engine.executor;
-        if let Some(poison) = executor.poison.get() {
-            return Err(poison.clone());
-        }
         let source = executor.source.as_ref().expect("only a source gives a start");
         source.move_to(start);
         executor.seed.store(source.seed(), Relaxed);
@@ -120,21 +146,59 @@ impl Ring {
         Ok(())
     }
 
+    fn push(&mut self, stage: Stage) -> u64 {
+        let iteration = self.next_iteration;
+        self.pending.push_back(Pending { iteration, stage });
+        self.next_iteration += 1;
+        iteration
+    }
+
+    fn refuse_if_poisoned(&self) -> Result<()> {
+        self.executor().poison.get().map_or(Ok(()), |poison| Err(poison.clone()))
+    }
+
+    fn refuse_if_full(&self) -> Result<()> {
+        self.refuse_if_poisoned()?;
+        if self.is_full() { Err(Error::new(ErrorKind::Limit, FULL)) } else { Ok(()) }
+    }
+
+    fn bind(&self, inputs: &Inputs) -> Result<Binding> {
+        let executor = self.executor();
+        let bind = || executor.ports.bind(inputs, &executor.allocator);
+        match bind() {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                executor.ports.trim();
+                bind()
+            }
+            other => other,
+        }
+    }
+
+    /// Starts an iteration that the caller is not about to wait for.
+    fn start_unattended(&mut self, iteration: u64, binding: Binding) -> Result<InSlot> {
+        // Trifling work on the CPU is done sooner than a worker wakes.
+        let inline = !self.hand_over && self.executor().allocator.gpu.is_none();
+        let in_slot = self.start(iteration, binding, None, inline)?;
+        if inline {
+            // A poisoned runtime says so again on receipt.
+            let _ = self.engine.wait(in_slot.started);
+        }
+        Ok(in_slot)
+    }
+
     fn start(
         &mut self,
-        inputs: &Inputs,
+        iteration: u64,
+        binding: Binding,
         caller: Option<&Consumer>,
         will_wait: bool,
-    ) -> Result<Pending> {
-        let executor = &self.engine.executor;
-        if let Some(poison) = executor.poison.get() {
-            return Err(poison.clone());
-        }
-        let &FreeSlot { slot, busy } =
-            self.free.front().ok_or_else(|| Error::new(ErrorKind::Limit, FULL))?;
+    ) -> Result<InSlot> {
+        self.refuse_if_full()?;
+        let (executor, FreeSlot { slot, busy }) = (&self.engine.executor, &self.free[0]);
+        let slot = *slot;
         // Before the state is locked, since this may call the user's code.
         if let Some(source) = &executor.source {
-            source.prepare(self.next_iteration, self.next_to_receive())?;
+            source.prepare(iteration, self.next_to_receive())?;
         }
         let state = &executor.guard.state;
         let _turn = if state.is_empty() {
@@ -144,25 +208,19 @@ impl Ring {
             Some(state.runtimes_turn(user, &|context, stream| executor.follow(context, stream))?)
         };
         state.refuse_if_lost()?;
-        let bind = || executor.ports.bind(inputs, &executor.allocator);
-        let binding = match bind() {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                executor.ports.trim();
-                bind()?
-            }
-            other => other?,
-        };
-        executor.fork(slot, busy, &binding, caller).map_err(|fault| self.abandon(fault))?;
+        executor.fork(slot, *busy, &binding, caller).map_err(|fault| self.abandon(fault))?;
         self.free.pop_front();
-        let iteration = self.next_iteration;
-        self.next_iteration += 1;
         executor.slots[slot.0].begin(iteration, &binding);
         executor.admit(slot);
-        Ok(Pending { started: self.engine.start(slot, will_wait), iteration, binding })
+        Ok(InSlot { started: self.engine.start(slot, will_wait), binding, is_cancelled: false })
     }
 
-    fn retire(&mut self, pending: Pending, caller: Option<&Consumer>) -> Result<Outputs> {
-        let Pending { started, iteration, mut binding } = pending;
+    fn retire(
+        &mut self,
+        iteration: u64,
+        InSlot { started, mut binding, .. }: InSlot,
+        caller: Option<&Consumer>,
+    ) -> Result<Outputs> {
         let (executor, id) = (&self.engine.executor, started.slot);
         let issued = self.engine.wait(started);
         let has_failed = executor.slots[id.0].has_failed();
@@ -175,7 +233,11 @@ impl Ring {
                 (Some(recorder), Some(gpu)) if !has_failed => {
                     recorder.collect(executor.program(), gpu, id, iteration)
                 }
-                _ => Ok(()),
+                (Some(recorder), _) => {
+                    recorder.discard(id);
+                    Ok(())
+                }
+                (None, _) => Ok(()),
             }
         });
         let free = FreeSlot { slot: id, busy: caller.is_some() };
@@ -185,7 +247,6 @@ impl Ring {
         } else {
             self.free.push_front(free);
         }
-        debug_assert_eq!(self.free.len() + self.pending.len(), executor.slots.len());
         finished.map_err(|fault| self.abandon(fault))?;
         executor.dismiss(id);
         let failure = executor.slots[id.0].take_failure();
@@ -203,83 +264,18 @@ impl Ring {
                 block.add_consumer(caller);
             }
         }
-        for (dim, value) in binding.dims.iter_mut().zip(&executor.slots[id.0].variables.dims) {
-            *dim = value.load(Relaxed);
-        }
+        executor.slots[id.0].read_dims(&mut binding.dims);
         let (ports, results) = (executor.ports.clone(), executor.ports.results(&binding));
         Ok(Outputs { ports, results, dims: binding.dims, iteration, store: Default::default() })
     }
 
     fn abandon(&self, cause: Error) -> Error {
-        halt(&self.engine, cause)
+        teardown::halt(&self.engine, cause)
     }
 }
 
-/// Poisons the runtime, and returns only when nothing uses any iteration's memory.
-fn halt(engine: &Engine, cause: Error) -> Error {
-    let poison = engine.executor.poison(cause);
-    engine.stop();
-    engine.executor.drain();
-    engine.executor.spread_failure();
-    poison
-}
-
-impl Drop for Ring {
-    fn drop(&mut self) {
-        // Stopping halfway would lose a state that others still want.
-        if self.executor().guard.state.is_shared() && !self.engine.identity.waits_for_this_thread()
-        {
-            let _ = Arc::clone(&self.engine).hand_over(&|_, stream| stream.synchronize());
-        }
-        let cause =
-            self.executor().poison(Error::new(ErrorKind::Poisoned, "the runtime was dropped"));
-        let teardown = Teardown {
-            // SAFETY: never used again.
-            engine: unsafe { ManuallyDrop::take(&mut self.engine) },
-            watchers: mem::take(&mut self.watchers),
-            pending: mem::take(&mut self.pending),
-        };
-        if !teardown.engine.identity.waits_for_this_thread() {
-            return teardown.free(cause);
-        }
-        // A step cannot wait for its own end. If no other thread can be had, its memory must leak.
-        let teardown = ManuallyDrop::new(teardown);
-        let free = move || ManuallyDrop::into_inner(teardown).free(cause);
-        if let Err(why) = sync::spawn_detached("sp-drop", free) {
-            guarded_log!(Warn, "a runtime that was dropped in its own step is never freed: {why}");
-        }
-    }
-}
-
-/// What the steps of a dropped runtime may still be using.
-struct Teardown {
-    engine: Arc<Engine>,
-    watchers: Vec<JoinHandle<()>>,
-    pending: VecDeque<Pending>,
-}
-
-impl Teardown {
-    fn free(self, cause: Error) {
-        let Self { engine: mut shared, watchers, pending } = self;
-        halt(&shared, cause);
-        for watcher in watchers {
-            let _ = watcher.join();
-        }
-        // Workers are on their way out. Waiting means that operators and memory go here and now.
-        let mut engine = loop {
-            match Arc::try_unwrap(shared) {
-                Ok(engine) => break engine,
-                Err(still_shared) => shared = still_shared,
-            }
-            sync::yield_now();
-        };
-        // In the order of the executor's fields, but each operator by itself: if they were dropped
-        // together, a second panic would abort the process.
-        engine.executor.slots.clear();
-        for routine in engine.executor.routines.drain(..) {
-            user_code::discard(routine);
-        }
-        drop(engine);
-        drop(pending);
+impl Pending {
+    fn is_cancelled(&self) -> bool {
+        matches!(self.stage, Stage::InSlot(InSlot { is_cancelled: true, .. }))
     }
 }
