@@ -106,6 +106,7 @@ pub(super) fn program(file: SourceFile) -> Result<Program> {
     let PlanFile { policy, max_streams, max_memory, alignment, fusion, streams, width, .. } = plan;
     let Arenas { device, pinned, host } = plan.arenas;
     let mut program = Program {
+        final_alignments: Default::default(),
         name: plan.name.to_string(),
         dims: reader.dims,
         tensors: tensors.into(),

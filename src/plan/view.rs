@@ -237,6 +237,17 @@ impl<'a> PlanTensor<'a> {
         self.program.arena_offset(self.id)
     }
 
+    /// What its address is a multiple of, if it lies in a temporary or an output. An arena must
+    /// start at a multiple of the largest among its tensors.
+    pub fn alignment(self) -> Option<u64> {
+        let (program, home) = (self.program, self.program.home(self.id));
+        if !matches!(program[home.root].place, Place::Arena(_) | Place::Output) {
+            return None;
+        }
+        let of_roots = program.final_alignments.get_or_init(|| program.root_alignments());
+        Some(1 << (of_roots[home.root.index()] | home.offset).trailing_zeros())
+    }
+
     /// If it has no bytes of its own, the tensor that has, and its offset there. That is so for a
     /// view, for what overwrites an input, and for a state's next value.
     pub fn within(self) -> Option<(PlanTensor<'a>, u64)> {

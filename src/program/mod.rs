@@ -53,6 +53,8 @@ pub(crate) struct Program {
     pub width: Option<u32>,
     /// Bytes, indexed by [`Memory`].
     pub arenas: [u64; 3],
+    /// [`Self::root_alignments`], kept for a plan's accessors. A plan's program never changes.
+    pub final_alignments: std::sync::OnceLock<Vec<u64>>,
 }
 
 /// The options that a plan was compiled with.
