@@ -9,6 +9,8 @@ use std::{
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use streamplan::{BoxError, CompileOptions, Document, LoadOptions, Plan, Policy};
 
+/// The exit status for flags that do not go together.
+pub const USAGE: u8 = 2;
 /// The exit status for plans that differ or are stale.
 pub const DIFFERENT: u8 = 3;
 

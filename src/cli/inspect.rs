@@ -8,11 +8,15 @@ use crate::common::{self, PlanArgs};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   streamplan inspect plans/fork_join.ron
+  streamplan inspect plans/imagenet.ron --format snapshot --by-node
   streamplan inspect plans/multicrop.ron --format html > plan.html")]
 pub struct Args {
     /// The form of the result
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
     format: Format,
+    /// List the steps in the graph's order, each with what it follows and waits for
+    #[arg(long)]
+    by_node: bool,
     /// Leave offsets out of the text listing
     #[arg(long)]
     no_offsets: bool,
@@ -29,7 +33,7 @@ enum Format {
     Text,
     /// The listing alone, without offsets, costs or stream numbers
     Snapshot,
-    /// Steps, waits and buffers, for other tools
+    /// The whole plan, for other tools
     Json,
     /// The graph, for Graphviz
     Dot,
@@ -40,13 +44,21 @@ enum Format {
 }
 
 pub fn run(args: Args) -> crate::Outcome {
+    if args.by_node && !matches!(args.format, Format::Text | Format::Snapshot) {
+        common::note("error: --by-node is a form of the formats text and snapshot");
+        return Ok(ExitCode::from(common::USAGE));
+    }
     let plan = args.plan.plan()?;
     match args.format {
         Format::Text => {
-            let listing = plan.listing().offsets(!args.no_offsets).costs(!args.no_costs);
+            let listing = plan
+                .listing()
+                .offsets(!args.no_offsets)
+                .costs(!args.no_costs)
+                .by_node(args.by_node);
             common::print_line(format_args!("{listing}\n{}", plan.report()))?;
         }
-        Format::Snapshot => common::print(plan.snapshot())?,
+        Format::Snapshot => common::print(plan.snapshot().by_node(args.by_node))?,
         Format::Json => common::print_line(plan.to_json())?,
         Format::Dot => common::print(plan.to_dot())?,
         Format::Svg => common::print(plan.to_svg()?)?,

@@ -3,6 +3,7 @@
 mod diff;
 mod explain;
 mod json;
+mod lifetimes;
 mod listing;
 mod nodes;
 mod packing;

@@ -51,7 +51,7 @@ pub(super) fn own<'a>(program: &'a Program, step: &'a Step) -> NodeWork<'a> {
 pub(super) fn fused<'a>(program: &'a Program, step: &'a Step) -> Vec<NodeWork<'a>> {
     let names = step.fused.iter().chain([&step.name]);
     if let Some(nodes) = fused_arithmetic(step) {
-        let inputs = step.inputs.iter().map(|&id| &program[id].name);
+        let inputs = step.operands().iter().map(|&id| &program[id].name);
         let values: Vec<&String> = inputs.chain(names.clone()).collect();
         let work = |(name, node): (&'a String, StoredNode<'a>)| NodeWork {
             name,

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::program::{Place, Program, StepId, TensorId};
+use crate::{
+    plan::model::{self, Timeline},
+    program::{Place, Program, StepId, TensorId},
+};
 
 /// A step that must finish first: the writer of an input, or one named in `after`.
 #[derive(Clone, Copy)]
@@ -64,6 +67,21 @@ impl<'a> Relations<'a> {
     }
 }
 
+/// What is worked out once for a plan.
+pub(super) struct Facts<'a> {
+    pub relations: Relations<'a>,
+    pub timeline: Timeline,
+    /// See [`previous_holders`].
+    pub holders: Vec<Vec<TensorId>>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn of(program: &'a Program) -> Self {
+        let (relations, holders) = (Relations::new(program), previous_holders(program));
+        Self { relations, timeline: model::timeline(program), holders }
+    }
+}
+
 pub(super) fn step_ids(program: &Program) -> impl DoubleEndedIterator<Item = StepId> + use<> {
     (0..program.steps.len()).map(StepId::new)
 }
@@ -77,7 +95,7 @@ pub(super) fn views_without_steps(program: &Program) -> Vec<TensorId> {
 }
 
 /// For each tensor, the tensors that last held any of its bytes.
-pub(super) fn previous_holders(program: &Program) -> Vec<Vec<TensorId>> {
+fn previous_holders(program: &Program) -> Vec<Vec<TensorId>> {
     let mut holders = vec![Vec::new(); program.tensors.len()];
     // In each arena, from the start of a range to its end and its latest tensor.
     let mut arenas: [BTreeMap<u64, (u64, TensorId)>; 3] = Default::default();

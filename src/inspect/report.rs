@@ -5,8 +5,10 @@ use std::{collections::BTreeSet, fmt};
 use bytesize::ByteSize;
 
 use super::{
+    lifetimes,
     packing::Packing,
-    words::{Name, Time},
+    relations::Facts,
+    words::{self, Name, Time},
 };
 use crate::{
     Memory, Plan,
@@ -20,7 +22,7 @@ pub struct Report<'a>(&'a Plan);
 
 impl Plan {
     /// Displays streams against the graph's width, waits, modelled time against the critical path
-    /// and one stream, and bytes against no reuse and against the least possible.
+    /// and one stream, bytes against no reuse and against the least possible, and each arena's peak.
     pub fn report(&self) -> Report<'_> {
         Report(self)
     }
@@ -42,10 +44,11 @@ impl fmt::Display for Report<'_> {
         let waits: usize = plan.steps().map(|step| step.waits().len()).sum();
         writeln!(f, "waits    {waits} ({switches} between streams)")?;
 
+        let facts = Facts::of(program);
         writeln!(
             f,
             "time     {} modelled (critical path {}, one stream {})",
-            Time(model::timeline(program).makespan),
+            Time(facts.timeline.makespan),
             Time(model::critical_path(program).time),
             Time(model::one_stream_time(program)),
         )?;
@@ -89,6 +92,11 @@ impl fmt::Display for Report<'_> {
         }
         if total > 0 {
             write!(f, "\npacking  {}", Packing::of(program))?;
+        }
+        for peak in lifetimes::peaks(program, &lifetimes::of_temporaries(&facts)) {
+            let live = words::short_list(peak.live.iter().map(|&id| Name(&program[id].name)));
+            let (bytes, memory, time) = (ByteSize(peak.bytes), peak.memory.name(), Time(peak.time));
+            write!(f, "\npeak     {bytes} live in {memory} at {time}: {live}")?;
         }
         Ok(())
     }

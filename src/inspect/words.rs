@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use crate::program::{AliasKind, Place, Program, StreamId, TensorId};
+use crate::program::{AliasKind, Place, Program, Step, StreamId, TensorId};
 
 /// A name among other words: bare, or quoted where it could be mistaken for them.
 #[derive(Clone, Copy)]
@@ -86,6 +86,30 @@ pub(super) fn alias(program: &Program, id: TensorId) -> Option<String> {
         AliasKind::Overwrites => format!("over {of}"),
         AliasKind::Replaces => format!("into state {of}"),
     })
+}
+
+/// What a skipped step's outputs equal: `x, 0`. Empty without a condition.
+pub(super) fn otherwise(program: &Program, step: &Step) -> String {
+    let name = |id: TensorId| Name(&program[id].name).to_string();
+    list(step.otherwise().map(|tensor| tensor.map_or("0".to_owned(), name)))
+}
+
+/// Whether, how soon and where a step must run: `when full`, `otherwise x`, `priority 2`.
+pub(super) fn demands(program: &Program, step: &Step) -> Vec<String> {
+    let mut demands = Vec::new();
+    if let Some(when) = step.when() {
+        demands.push(format!("when {}", Name(&program[when].name)));
+        if !step.outputs.is_empty() {
+            demands.push(format!("otherwise {}", otherwise(program, step)));
+        }
+    }
+    if step.priority() != 0 {
+        demands.push(format!("priority {}", step.priority()));
+    }
+    if step.pinned.is_some() {
+        demands.push(format!("pinned to {}", lane(step.pinned)));
+    }
+    demands
 }
 
 /// `stream 2` or `the host`.

@@ -87,7 +87,7 @@ fn the_fewest_steps_are_said_to_move() {
     let found = changes(&placed(&["abcde", "fg"]), &placed(&["abcfg", "de"]));
     let moved: Vec<_> = found.iter().map(|line| &line[..7]).collect();
     assert_eq!(moved, ["moved a", "moved b", "moved c"]);
-    assert_eq!(found[0], "moved a: old stream 0 -> new stream 0, first");
+    assert_eq!(found[0], "moved a: to another stream, first");
     assert_eq!(
         changes(&placed(&["abcde"]), &placed(&["bcdea"])),
         ["reordered a: on stream 0, after e"]

@@ -46,13 +46,15 @@ fn the_manual_shows_current_output() {
     let mut page = read("docs/inspecting.md");
     for (start, content) in [
         ("plan fork_join\n", shipped("fork_join").listing().to_string()),
-        ("plan imagenet\n", shipped("imagenet").snapshot().to_string()),
+        ("plan imagenet\n", shipped("imagenet").snapshot().by_node(true).to_string()),
+        ("plan     fork_join", shipped("fork_join").report().to_string()),
         ("changed ", diff.to_string()),
         ("left = ", shipped("fork_join").explain("left").unwrap()),
     ] {
         page = with_block(&page, "text", start, &content);
     }
     keep_current("docs/inspecting.md", &page);
+    keep_current("docs/pictures/llama.svg", &shipped("llama").to_svg().unwrap());
 
     let (file, plan) = (read("plans/tracker.ron"), shipped("tracker"));
     let graph = &file[file.find("Graph(").unwrap()..];

@@ -118,3 +118,21 @@ fn awkward_names_are_quoted_and_keep_to_their_line() {
     let json: serde_json::Value = serde_json::from_str(&plan.to_json()).unwrap();
     assert!(plan.steps().all(|step| json["steps"][step.index()]["name"] == step.name()));
 }
+
+#[test]
+fn the_report_names_the_peak_and_what_is_live_then() {
+    let peak = |text: &str| {
+        let report = compile(text, Policy::Single).report().to_string();
+        report.lines().last().unwrap().to_owned()
+    };
+    let diamond = sketch("a b:a c:a d:b,c");
+    assert_eq!(peak(&diamond), "peak     768 B live in device at 2.0 us: a, b, c");
+    let instant = diamond.replace("keep: true", "keep: true, cost_us: 0");
+    assert_eq!(peak(&instant), "peak     768 B live in device at 0.0 us: a, b, c");
+    // What is overwritten in place is not counted twice.
+    let in_place = r#"(inputs: [(name: "x", dtype: F32, shape: [64], device: Gpu)], nodes: [
+        (name: "a", op: "softmax", backend: Gpu, inputs: ["x"]),
+        (name: "b", op: "softmax", backend: Gpu, inputs: ["a"]),
+        (name: "c", op: "softmax", backend: Gpu, inputs: ["b"])], outputs: ["c"])"#;
+    assert_eq!(peak(in_place), "peak     256 B live in device at 0.0 us: a");
+}

@@ -3,14 +3,17 @@
 //! `INSTA_UPDATE=always cargo test --test inspect` rewrites the plans' snapshots, the README's
 //! listing and picture, and the examples in `docs/inspecting.md`.
 
+mod by_node;
 #[cfg(feature = "cli")]
 mod commands;
 mod diff;
 mod documents;
 mod downstream;
 mod explain;
+mod json;
 mod large;
 mod listing;
+#[cfg(unix)]
 mod page;
 mod pictures;
 
@@ -31,6 +34,22 @@ const AWKWARD_NAMES: [&str; 10] = [
     "{a|b} -> c; #%20",
     "e\u{301}🦀",
 ];
+
+/// A weight, a state, a view, a pinned stream, a condition and a priority.
+const CONDITIONAL: &str = r#"Graph(name: "cond",
+    inputs: [(name: "x", dtype: F32, shape: [4])],
+    weights: [(name: "w", dtype: F32, shape: [4], key: "layer.0.w")],
+    state: [(name: "total", dtype: F32, shape: [4], device: Gpu, next: "sum")],
+    nodes: [
+        (name: "part", op: "mul", backend: Gpu, inputs: ["x", "w"]),
+        (name: "sum", op: "add", backend: Gpu, inputs: ["total", "part"]),
+        (name: "half", op: "slice", backend: Gpu, inputs: ["sum"], params: (end: 2)),
+        (name: "most", op: "max", backend: Gpu, inputs: ["half"], stream: 0),
+        (name: "full", op: "greater", backend: Gpu, inputs: ["most"], params: (scalar: 100)),
+        (name: "back", op: "neg", backend: Gpu, inputs: ["sum"], when: "full", otherwise: ["x"], priority: 2),
+    ],
+    outputs: ["back", "full"],
+)"#;
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)

@@ -131,3 +131,30 @@ fn graphviz_reads_dot_and_keeps_names() {
         assert!(labels.contains(&name), "{name} in {labels:?}");
     }
 }
+
+fn labels(plan: &Plan) -> Vec<String> {
+    let text = plan.to_svg().unwrap();
+    let svg = Document::parse(&text).unwrap();
+    let names = svg.descendants().filter(|node| node.has_attribute("font-weight"));
+    names.map(|node| node.text().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn long_names_are_told_apart() {
+    let twins = [10, 11].map(|layer| format!("model.encoder.layer.{layer}.attention.output.dense"));
+    assert_eq!(labels(&compile(&sketch(&twins.join(" ")), Policy::Dfs)), twins);
+}
+
+#[test]
+fn a_repeated_block_is_one_box_and_is_drawn_once() {
+    let layer = |at: u32| format!("l.{at}.a:l.{}.b l.{at}.b:l.{at}.a ", at - 1);
+    let layers = |count| (1..count).map(layer).collect::<String>();
+    let drawn = |words: String| labels(&compile(&sketch(&words), Policy::Dfs));
+    let first = "x l.0.a:x l.0.b:l.0.a";
+    assert_eq!(drawn(format!("{first} {}", layers(4))).len(), 9, "a small plan is drawn whole");
+    let plain = drawn(format!("{first} {} y:l.39.b", layers(40)));
+    assert_eq!(plain, ["x", "l × 40", "y", "a", "b", "x", "l.1.a"]);
+    // A step between two repetitions cannot stand before the block or after it.
+    let between = layers(40).replace("l.9.a:l.8.b", "between:l.8.b l.9.a:between");
+    assert_eq!(drawn(format!("{first} {between} y:l.39.b")), plain);
+}

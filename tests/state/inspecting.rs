@@ -58,7 +58,10 @@ fn the_json_places_aliases_of_temporaries() {
     assert_eq!(find("steps", "peek").unwrap()["inputs"], json!(["half"]));
     assert_eq!(
         json["tensors"]["w"],
-        json!({"dtype": "F32", "shape": [8], "given_as": "weight", "key": "layer.0.w"})
+        json!({
+            "index": 1, "dtype": "F32", "shape": [8], "bytes": 32, "memory": "device",
+            "given_as": "weight", "key": "layer.0.w",
+        })
     );
     assert_eq!(json["tensors"]["total"]["next"], "sum");
 }

@@ -50,7 +50,7 @@ fn by_name(program: &Program) -> BTreeMap<&str, (Option<&str>, NodeWork<'_>)> {
     for step in &program.steps {
         let fused = nodes::fused(program, step);
         if fused.is_empty() {
-            let operands = step.inputs.iter().map(|&id| program[id].name.as_str()).collect();
+            let operands = step.operands().iter().map(|&id| program[id].name.as_str()).collect();
             all.insert(&*step.name, (None, NodeWork { operands, ..nodes::own(program, step) }));
         }
         all.extend(fused.into_iter().map(|node| (node.name, (Some(&*step.name), node))));

@@ -25,7 +25,14 @@ pub(super) fn compare(
             *shared[from.index()].entry(to.index()).or_insert(0) += 1;
         }
     }
-    let shared: Vec<Vec<_>> = shared.into_iter().map(Vec::from_iter).collect();
+    // Among pairings that move equally few steps, the one that keeps the most numbers is clearest.
+    let step_weight = i64::from(old.streams) + 1;
+    let weigh = |(from, row): (usize, BTreeMap<usize, i64>)| {
+        row.into_iter()
+            .map(|(to, steps)| (to, steps * step_weight + i64::from(from == to)))
+            .collect()
+    };
+    let shared: Vec<Vec<_>> = shared.into_iter().enumerate().map(weigh).collect();
     let successors = matching::best(&shared, new.streams as usize);
 
     let relations = Relations::new(new);
@@ -43,9 +50,11 @@ pub(super) fn compare(
                 stayed[to.index()].push((was, is));
             }
             _ => {
-                // Two different streams may happen to have one number.
-                let (old, new_one) = if from == to { ("old ", "new ") } else { ("", "") };
-                let route = format!("{old}{} -> {new_one}{}", lane(from), lane(to));
+                // Numbers mean nothing across plans, so two different streams may have the same.
+                let route = match from == to {
+                    true => "to another stream".to_owned(),
+                    false => format!("{} -> {}", lane(from), lane(to)),
+                };
                 changes.add("moved", &new[is].name, format!("{route}{}", position(is)));
             }
         }

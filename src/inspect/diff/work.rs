@@ -30,8 +30,12 @@ pub(super) fn compare_step(
     compare("operator", |program, step| Name(nodes::own(program, step).op).to_string());
     compare("backend", |_, step| format!("{:?}", step.backend));
     compare("inputs", |program, step| {
-        words::list(step.inputs.iter().map(|&id| Name(&program[id].name)))
+        words::list(step.operands().iter().map(|&id| Name(&program[id].name)))
     });
+    compare("when", |program, step| words::list(step.when().map(|id| Name(&program[id].name))));
+    compare("otherwise", words::otherwise);
+    compare("priority", |_, step| step.priority().to_string());
+    compare("pinned stream", |_, step| words::list(step.pinned.map(|stream| stream.0)));
     compare("outputs", |program, step| {
         words::list(step.outputs.iter().map(|&id| typed(program, id)))
     });

@@ -9,7 +9,7 @@ mod waits;
 use super::{
     listing::{call, is_copy},
     nodes,
-    relations::{self, Dependency, Relations, step_ids},
+    relations::{self, Dependency, Facts, Relations, step_ids},
     words::{self, Name, Time, lane},
 };
 use crate::{
@@ -39,18 +39,12 @@ impl Plan {
         {
             return Ok(format!("`{}` {place}. It needs no step.", words::visible(node)));
         }
-        let id = find(program, node)?;
-        let subject = Subject {
-            program,
-            id,
-            step: &program[id],
-            relations: Relations::new(program),
-            timeline: model::timeline(program),
-            holders: relations::previous_holders(program),
-        };
+        let facts = Facts::of(program);
+        let subject = Subject::new(&facts, find(program, node)?);
         let mut text = format!("{} = {}", Name(&subject.step.name), call(program, subject.step));
         for (heading, mut sentences) in [
             ("origin", subject.origin(node)),
+            ("when", subject.condition()),
             ("stream", stream::explain(&subject)),
             ("waits", waits::explain(&subject)),
             ("state", sharing::explain(&subject)),
@@ -99,16 +93,21 @@ fn find(program: &Program, node: &str) -> Result<StepId> {
 }
 
 /// The step to explain, and what is known of its plan.
-struct Subject<'a> {
+pub(super) struct Subject<'a> {
     program: &'a Program,
     id: StepId,
     step: &'a Step,
-    relations: Relations<'a>,
-    timeline: Timeline,
-    holders: Vec<Vec<TensorId>>,
+    relations: &'a Relations<'a>,
+    timeline: &'a Timeline,
+    holders: &'a [Vec<TensorId>],
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    pub fn new(Facts { relations, timeline, holders }: &'a Facts<'a>, id: StepId) -> Self {
+        let program = relations.program;
+        Self { program, id, step: &program[id], relations, timeline, holders }
+    }
+
     fn name(&self, step: StepId) -> String {
         format!("`{}`", words::visible(&self.program[step].name))
     }
@@ -125,6 +124,9 @@ impl Subject<'_> {
     /// What a dependency is for, as a noun.
     fn need(&self, Dependency { on, tensor }: Dependency) -> String {
         match tensor {
+            Some(tensor) if self.step.when() == Some(tensor) => {
+                format!("condition {}", self.tensor(tensor))
+            }
             Some(tensor) if self.program[tensor].name == self.program[on].name => {
                 format!("input {}", self.tensor(tensor))
             }
@@ -169,6 +171,25 @@ impl Subject<'_> {
         sentences
     }
 
+    fn condition(&self) -> Vec<String> {
+        let Some(when) = self.step.when() else { return Vec::new() };
+        let when = self.tensor(when);
+        let mut sentences =
+            vec![format!("It runs only while {when} is true. The host reads that.")];
+        for (&output, otherwise) in self.step.outputs.iter().zip(self.step.otherwise()) {
+            let value = otherwise.map_or("zero".to_owned(), |tensor| self.tensor(tensor));
+            sentences.push(format!("When it is skipped, {} equals {value}.", self.tensor(output)));
+        }
+        sentences
+    }
+
+    /// The step whose end decides when this one starts.
+    pub fn held_up_by(&self) -> Option<StepId> {
+        let needed = self.relations.dependencies(self.id).map(|dependency| dependency.on);
+        (needed.chain(self.relations.enforced(self.id)))
+            .max_by(|&a, &b| self.released_by(a).total_cmp(&self.released_by(b)))
+    }
+
     /// When `earlier` lets this step start.
     fn released_by(&self, earlier: StepId) -> f64 {
         let gap = if self.program[earlier].stream == self.step.stream { 0.0 } else { WAIT_US };
@@ -183,9 +204,7 @@ impl Subject<'_> {
             Time(time.finish),
             Time(self.timeline.makespan)
         )];
-        let needed = self.relations.dependencies(self.id).map(|dependency| dependency.on);
-        let last = (needed.chain(self.relations.enforced(self.id)))
-            .max_by(|&a, &b| self.released_by(a).total_cmp(&self.released_by(b)));
+        let last = self.held_up_by();
         sentences
             .extend(last.map(|last| format!("The last to hold it up is {}.", self.located(last))));
         sentences.push(if time.slack > 0.0 {

@@ -36,15 +36,9 @@ pub(super) fn overwritten_input(subject: &Subject, user: StepId) -> Option<Tenso
 /// Its waits for the iteration before, and the next iteration's waits for it.
 pub(super) fn explain(subject: &Subject) -> Vec<String> {
     let program = subject.program;
-    let states = |step: StepId| {
-        let roots = program[step].tensors().map(|id| program.root(id));
-        roots.filter(|&root| matches!(program[root].place, Place::State { .. }))
-    };
-    let reason = |other: StepId| {
-        let shared = states(subject.id).find(|&state| states(other).any(|it| it == state));
-        shared.map_or(String::new(), |state| {
-            format!(", since both use the state {}", subject.tensor(state))
-        })
+    let reason = |other| {
+        let state = subject.state_shared_with(other).map(|state| subject.tensor(state));
+        state.map_or(String::new(), |state| format!(", since both use the state {state}"))
     };
     let mut sentences = Vec::new();
     for &earlier in &subject.step.waits_previous {
@@ -56,4 +50,15 @@ pub(super) fn explain(subject: &Subject) -> Vec<String> {
         sentences.push(format!("In the next iteration, {name} waits for it{reason}."));
     }
     sentences
+}
+
+impl Subject<'_> {
+    pub(in crate::inspect) fn state_shared_with(&self, other: StepId) -> Option<TensorId> {
+        let program = self.program;
+        let states = |step: StepId| {
+            let roots = program[step].tensors().map(|id| program.root(id));
+            roots.filter(|&root| matches!(program[root].place, Place::State { .. }))
+        };
+        states(self.id).find(|&state| states(other).any(|it| it == state))
+    }
 }

@@ -30,6 +30,12 @@ pub(super) fn explain(subject: &Subject) -> Vec<String> {
         None => "It is the first step there.".to_owned(),
         Some(previous) => follows(subject, previous, kin[previous.index()]),
     });
+    if subject.step.priority() != 0 {
+        let priority = subject.step.priority();
+        sentences.push(format!(
+            "Its priority is {priority}, as its node states or as the steps around it demand."
+        ));
+    }
     sentences.extend(other_streams(subject, stream, &kin));
     sentences.extend(company(subject));
     sentences
@@ -65,6 +71,7 @@ fn policy(subject: &Subject, stream: StreamId) -> String {
     };
     let place = format!("Stream {}, of {streams} in all", stream.0);
     match policy {
+        _ if subject.step.pinned.is_some() => format!("{place}: its node is pinned there."),
         Policy::Single if streams == 1 => {
             format!("{place}: policy single puts every device step there.")
         }

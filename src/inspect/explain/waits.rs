@@ -8,40 +8,24 @@ use crate::{
     program::StepId,
 };
 
+/// Why a step's dependencies are met.
+pub(in crate::inspect) struct WaitReasons {
+    /// For each of its waits, words that follow the awaited step's name.
+    pub purposes: Vec<String>,
+    /// A sentence for each dependency that its stream already meets.
+    pub spared: Vec<String>,
+}
+
 pub(super) fn explain(subject: &Subject) -> Vec<String> {
-    let routes = routes(subject);
-    let mut served = served(subject, &routes);
+    let WaitReasons { purposes, spared } = subject.wait_reasons();
     let mut sentences = Vec::new();
-    for &wait in &subject.step.waits {
-        let purpose = match served.remove(&wait) {
-            Some(needs) => format!("for {}", words::short_list(needs)),
-            None if subject.program.settings.max_memory.is_some() => {
-                "which orders the two under the cap on memory; this step needs nothing of it"
-                    .to_owned()
-            }
-            None => "which only adds order: this step's needs are met without it".to_owned(),
-        };
+    for (&wait, purpose) in subject.step.waits.iter().zip(purposes) {
         sentences.push(format!("It waits for {}, {purpose}.", subject.located(wait)));
     }
     if sentences.is_empty() {
         sentences.push("It waits for nothing.".to_owned());
     }
-
-    let mut seen = HashSet::default();
-    for dependency in subject.relations.dependencies(subject.id) {
-        let Some(route) = routes[dependency.on.index()] else { continue };
-        if Some(route) == subject.relations.previous(subject.id)
-            && route != dependency.on
-            && seen.insert(dependency.on)
-        {
-            let reason = if subject.program[dependency.on].stream == subject.step.stream {
-                format!("{} is earlier on its stream", subject.name(dependency.on))
-            } else {
-                format!("{}, before it on its stream, already follows that", subject.name(route))
-            };
-            sentences.push(format!("Its {} needs no wait: {reason}.", subject.need(dependency)));
-        }
-    }
+    sentences.extend(spared);
     let waiters =
         step_ids(subject.program).filter(|&id| subject.program[id].waits.contains(&subject.id));
     let waiters = words::short_list(waiters.map(|id| subject.name(id)).collect::<Vec<_>>());
@@ -49,6 +33,39 @@ pub(super) fn explain(subject: &Subject) -> Vec<String> {
         sentences.push(format!("It is awaited by {waiters}."));
     }
     sentences
+}
+
+impl Subject<'_> {
+    pub(in crate::inspect) fn wait_reasons(&self) -> WaitReasons {
+        let previous = self.relations.previous(self.id);
+        // Without a wait, the plan's proof says that the stream meets every dependency.
+        let routes = (!self.step.waits.is_empty()).then(|| routes(self));
+        let mut served = routes.as_ref().map(|routes| served(self, routes)).unwrap_or_default();
+        let purpose = |wait| match served.remove(wait) {
+            Some(needs) => format!("for {}", words::short_list(needs)),
+            None if self.program.settings.max_memory.is_some() => {
+                "which orders the two under the cap on memory; this step needs nothing of it"
+                    .to_owned()
+            }
+            None => "which only adds order: this step's needs are met without it".to_owned(),
+        };
+        let purposes = self.step.waits.iter().map(purpose).collect();
+
+        let (mut spared, mut seen) = (Vec::new(), HashSet::default());
+        for dependency in self.relations.dependencies(self.id) {
+            let route = routes.as_ref().map_or(previous, |routes| routes[dependency.on.index()]);
+            let Some(route) = route.filter(|_| route == previous) else { continue };
+            if route != dependency.on && seen.insert(dependency.on) {
+                let reason = if self.program[dependency.on].stream == self.step.stream {
+                    format!("{} is earlier on its stream", self.name(dependency.on))
+                } else {
+                    format!("{}, before it on its stream, already follows that", self.name(route))
+                };
+                spared.push(format!("Its {} needs no wait: {reason}.", self.need(dependency)));
+            }
+        }
+        WaitReasons { purposes, spared }
+    }
 }
 
 /// For each step that is sure to finish before the subject starts, what ensures it: the step
@@ -93,13 +110,21 @@ fn served(subject: &Subject, routes: &[Option<StepId>]) -> HashMap<StepId, Vec<S
     let later = (step_ids(program).skip(id.index() + 1))
         .filter(|&later| step.stream.is_some() && program[later].stream == step.stream)
         .flat_map(|later| relations.dependencies(later).map(move |dependency| (later, dependency)))
+        .filter(|(_, it)| {
+            routes[it.on.index()].is_some_and(|by| Some(by) != relations.previous(*id))
+        })
         .map(|(later, dependency)| {
             let (need, later) = (subject.need(dependency), subject.name(later));
             (dependency.on, format!("{later}, later on its stream ({need})"))
         });
 
     let mut served = HashMap::default();
-    for needs in [own.collect::<Vec<_>>(), memory.collect(), later.collect()] {
+    let kinds: [Box<dyn Iterator<Item = (StepId, String)>>; 3] =
+        [Box::new(own), Box::new(memory), Box::new(later)];
+    for needs in kinds {
+        if step.waits.iter().all(|wait| served.contains_key(wait)) {
+            break;
+        }
         let (mut found, mut seen) = (HashMap::<_, Vec<_>>::default(), HashSet::default());
         for (on, need) in needs {
             if let Some(route) = routes[on.index()]

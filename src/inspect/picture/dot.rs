@@ -2,22 +2,30 @@
 
 use std::fmt;
 
-use super::{INK, Link, Scene, Shape};
+use super::{
+    colours::INK,
+    scene::{Link, Scene, Shape},
+    whole,
+};
 use crate::{Plan, inspect::words};
 
 impl Plan {
-    /// The graph for Graphviz, with steps coloured by stream, and waits and copies marked.
+    /// The graph for Graphviz, with steps coloured by stream, and waits, copies, states, views and
+    /// conditions marked. Nothing is folded.
     pub fn to_dot(&self) -> String {
-        Dot(Scene::new(self.program())).to_string()
+        Dot { name: self.name(), scene: whole::scene(self.program()) }.to_string()
     }
 }
 
-struct Dot<'a>(Scene<'a>);
+struct Dot<'a> {
+    name: &'a str,
+    scene: Scene,
+}
 
 impl fmt::Display for Dot<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scene = &self.0;
-        writeln!(f, "digraph \"{}\" {{", escape(&scene.program.name))?;
+        let scene = &self.scene;
+        writeln!(f, "digraph \"{}\" {{", escape(self.name))?;
         writeln!(f, "  rankdir=LR; nodesep=0.2; ranksep=0.4;")?;
         writeln!(
             f,
@@ -26,16 +34,18 @@ impl fmt::Display for Dot<'_> {
         writeln!(f, "  edge [arrowsize=0.7, fontname=\"Helvetica\", fontsize=9];")?;
         for (index, item) in scene.items.iter().enumerate() {
             let (line, fill) = item.colour();
-            write!(f, "  n{index} [label=\"{}\\n{}", escape(item.name), escape(&item.caption))?;
-            match (item.shape, item.stream) {
-                (Shape::Terminal, _) => {}
-                (_, Some(stream)) => write!(f, ", stream {}", stream.0)?,
-                (_, None) => write!(f, ", host")?,
+            write!(f, "  n{index} [label=\"{}\\n{}", escape(&item.name), escape(&item.caption))?;
+            if item.is_step() {
+                let place = item.stream.map_or("host".to_owned(), |it| format!("stream {}", it.0));
+                write!(f, ", {}", words::list([&place].into_iter().chain(&item.tags[1..])))?;
             }
             let shape = match item.shape {
-                Shape::Step => "",
+                Shape::Step if item.is_conditional => ", style=\"rounded,filled,dashed\"",
+                Shape::Step | Shape::Fold | Shape::Outside => "",
                 Shape::Copy => ", shape=hexagon, style=filled, margin=0.02",
                 Shape::Terminal => ", shape=ellipse",
+                Shape::State => ", shape=cylinder",
+                Shape::View => ", shape=parallelogram, style=filled, margin=0.02",
             };
             writeln!(f, "\", color=\"{line}\", fillcolor=\"{fill}\"{shape}];")?;
         }
@@ -43,7 +53,10 @@ impl fmt::Display for Dot<'_> {
             let colour = scene.arrow_colour(arrow);
             write!(f, "  n{} -> n{} [color=\"{colour}\"", arrow.from, arrow.to)?;
             match arrow.link {
-                Link::Wait => write!(f, ", style=dashed, label=\"wait\", fontcolor=\"{colour}\"")?,
+                Link::Wait | Link::When | Link::Otherwise => {
+                    let word = arrow.link.word();
+                    write!(f, ", style=dashed, label=\"{word}\", fontcolor=\"{colour}\"")?;
+                }
                 Link::After => write!(f, ", style=dotted")?,
                 Link::Data => {}
             }

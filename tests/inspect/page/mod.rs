@@ -1,10 +1,29 @@
 //! The HTML page.
 
-use std::{fs, process::Command};
+mod answers;
+mod browser;
+mod moving;
 
-use streamplan::{Plan, Policy};
+use std::fs;
 
+use streamplan::Policy;
+
+use self::browser::Browser;
 use crate::{AWKWARD_NAMES, awkward_plan, compile, graph, is_updating, repository, shipped};
+
+fn selected(page: &mut Browser) -> String {
+    page.text("#details h2")
+}
+
+/// The text of each element with this tag, under a heading of the details.
+fn listed_under(page: &mut Browser, heading: &str, tag: &str) -> Vec<String> {
+    let script = format!(
+        "[...document.querySelectorAll('#details h3')]
+            .filter((it) => it.textContent.startsWith({heading:?}))
+            .flatMap((it) => [...it.nextSibling.querySelectorAll({tag:?})].map((it) => it.textContent))"
+    );
+    serde_json::from_value(page.eval(&script)).unwrap()
+}
 
 #[test]
 fn the_page_is_whole_and_names_stay_text() {
@@ -21,36 +40,29 @@ fn the_page_is_whole_and_names_stay_text() {
     }
 }
 
-/// The page's markup after its scripts have run, less those scripts.
-fn in_chromium(plan: &Plan, fragment: &str, flags: &[String]) -> String {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("plan.html");
-    fs::write(&file, plan.to_html().unwrap()).unwrap();
-    let output = Command::new("chromium")
-        .args(["--headless", "--no-sandbox", "--dump-dom", "--enable-logging=stderr"])
-        .args(["--virtual-time-budget=2000", "--window-size=1400,900"])
-        .arg(format!("--user-data-dir={}", folder.path().display()))
-        .args(flags)
-        .arg(format!("file://{}#{fragment}", file.display()))
-        .output()
-        .unwrap();
-    let log = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success() && !log.contains("Uncaught"), "{log}");
-    String::from_utf8(output.stdout).unwrap().split_once("<script").unwrap().0.to_owned()
-}
-
 #[test]
 #[ignore = "needs Chromium"]
 fn chromium_runs_the_page() {
-    let picture = format!("--screenshot={}", repository("docs/pictures/page.png").display());
-    let page =
-        in_chromium(&shipped("branches"), "y", &Vec::from_iter(is_updating().then_some(picture)));
-    assert!(page.contains("<h2>y</h2>") && page.contains("<h3>Waits for</h3>"), "{page}");
-    assert!(page.contains(" modelled</dt><dd>critical path "), "{page}");
+    let mut page = Browser::open(&shipped("branches"), "#y");
+    assert_eq!(selected(&mut page), "y");
+    assert!(page.text("#figures").contains(" modelledcritical path "));
+    if is_updating() {
+        fs::write(repository("docs/pictures/page.png"), page.screenshot()).unwrap();
+    }
 
-    let page = in_chromium(&awkward_plan(), "%3C!--%20drawing%20--%3E", &[]);
-    assert!(page.contains("<h2>&lt;!-- drawing --&gt;</h2>"), "{page}");
-    assert!(page.contains("&lt;/script&gt;&lt;script&gt;document.title='x'&lt;/script&gt;</a>"));
+    page.load(&awkward_plan(), "#%3C!--%20drawing%20--%3E");
+    assert_eq!(selected(&mut page), AWKWARD_NAMES[1]);
+    for name in &AWKWARD_NAMES[2..] {
+        page.click("#details a", name);
+        page.reload();
+        assert_eq!(selected(&mut page), *name);
+    }
 
-    assert!(in_chromium(&compile(&graph(""), Policy::Auto), "", &[]).contains("<dt>0 steps</dt>"));
+    page.load(&compile(&graph(""), Policy::Auto), "");
+    assert!(page.text("#figures").contains("0 steps"));
+    for pane in ["#graph", "#memory"] {
+        page.click(pane, "");
+        page.press("ArrowRight ArrowDown End p + Enter");
+    }
+    assert_eq!(selected(&mut page), "");
 }

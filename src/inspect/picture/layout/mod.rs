@@ -6,7 +6,7 @@
 mod heights;
 mod order;
 
-use super::Scene;
+use super::scene::Scene;
 
 /// Columns crossed by all routed arrows together. The longest arrows past it go straight.
 const ROUTING_BUDGET: usize = 400_000;
@@ -91,13 +91,12 @@ fn columns(scene: &Scene) -> Vec<usize> {
         incoming[arrow.to] += 1;
         targets[arrow.from].push(arrow.to);
     }
-    let steps = scene.program.steps.len();
     let mut is_lead_in: Vec<bool> = incoming.iter().map(|&count| count == 0).collect();
     for arrow in &scene.arrows {
         is_lead_in[arrow.to] =
             incoming[arrow.to] == 1 && is_lead_in[arrow.from] && targets[arrow.from].len() == 1;
     }
-    for item in (0..steps).rev().chain(steps..scene.items.len()) {
+    for item in scene.arrows.iter().rev().map(|arrow| arrow.from) {
         if let Some(nearest) = targets[item].iter().map(|&target| columns[target]).min()
             && is_lead_in[item]
         {

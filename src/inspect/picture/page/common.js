@@ -1,19 +1,4 @@
-"use strict";
-// The plan, what the reader has picked, and helpers for the other scripts.
-
-const byId = (id) => document.getElementById(id);
-const plan = JSON.parse(byId("plan").textContent);
-const { steps, tensors } = plan;
-const critical = new Set(plan.critical);
-
-const state = {
-  hovered: null,
-  selected: null,
-  // The steps that a search or the critical path singles out, or null for all.
-  lit: null,
-};
-const focused = () => state.hovered ?? state.selected;
-const isLit = (step) => !state.lit || state.lit.has(step) || step === focused();
+// Helpers for the other scripts.
 
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const colourOf = (stream) =>
@@ -29,7 +14,9 @@ function formatTime(us, digits = 4) {
 function formatBytes(bytes) {
   const power = clamp(Math.floor(Math.log2(bytes) / 10), 0, 5);
   const unit = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power];
-  return `${Number((bytes / 1024 ** power).toFixed(1))} ${unit}`;
+  // Ties are rounded as in the report.
+  const style = { maximumFractionDigits: 1, roundingMode: "halfEven", useGrouping: false };
+  return `${(bytes / 1024 ** power).toLocaleString("en", style)} ${unit}`;
 }
 
 // Strings among the children become text, never markup.
@@ -39,6 +26,25 @@ function element(tag, properties, ...children) {
   Object.assign(made.style, style);
   made.append(...children.flat().filter((child) => child !== null));
   return made;
+}
+
+const line = (...parts) => element("p", {}, ...parts);
+const small = (...parts) => element("small", {}, ...parts);
+const code = (text) => element("code", {}, text);
+const dot = (stream) => element("i", { className: "dot", style: { background: colourOf(stream) } });
+
+function link(subject, label = subject.name) {
+  const onclick = (event) => {
+    event.preventDefault();
+    select(subject);
+  };
+  const mark = subject.kind === "step" ? dot(subject.stream) : null;
+  return element("a", { href: addressOf(subject), onclick }, mark, label);
+}
+
+// The candidate with the lowest score, if there is any.
+function lowest(candidates, score) {
+  return candidates.reduce((best, it) => (score(it) < score(best) ? it : best), candidates[0]);
 }
 
 // A canvas cannot read the style sheet's colours, so an element resolves them.
@@ -64,8 +70,16 @@ function blank(canvas) {
   return { pen, width, height };
 }
 
-// Wires up a view. `pick` gives {step, tensor} under the pointer, or null.
-function navigate(view, { pan, zoom, pick }) {
+// A browser repeats the pointer's last place when the page changes under it. That is no pointing.
+let [pointerPlace, hasPointerMoved] = ["", false];
+const notePointer = ({ clientX, clientY }) => {
+  hasPointerMoved = pointerPlace !== `${clientX} ${clientY}`;
+  pointerPlace = `${clientX} ${clientY}`;
+};
+addEventListener("pointermove", notePointer, { capture: true });
+
+// Wires up a view for the pointer. `pick` gives {subject, tensor} at a place, or null.
+function navigate(view, { pan, zoom, pick, choose }) {
   const local = (event) => {
     const { left, top } = view.getBoundingClientRect();
     return [event.clientX - left, event.clientY - top];
@@ -75,6 +89,7 @@ function navigate(view, { pan, zoom, pick }) {
     if (event.button === 0) drag = { x: event.clientX, y: event.clientY, moved: false };
   });
   view.addEventListener("pointermove", (event) => {
+    if (!hasPointerMoved) return;
     if (!drag || !event.buttons) return hover(pick(...local(event)), event);
     const [dx, dy] = [event.clientX - drag.x, event.clientY - drag.y];
     if (!drag.moved && Math.hypot(dx, dy) < 4) return;
@@ -84,7 +99,7 @@ function navigate(view, { pan, zoom, pick }) {
     pan(dx, dy);
   });
   view.addEventListener("pointerup", (event) => {
-    if (drag && !drag.moved) select(pick(...local(event))?.step ?? null, view);
+    if (drag && !drag.moved) choose?.(pick(...local(event)));
     drag = null;
   });
   view.addEventListener("pointerleave", () => hover(null));
@@ -97,6 +112,31 @@ function navigate(view, { pan, zoom, pick }) {
     zoom(Math.exp(clamp(-event.deltaY * unit * rate, -0.5, 0.5)), ...local(event));
   };
   view.addEventListener("wheel", wheel, { passive: false });
+}
+
+const ARROW_KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+// Wires up a view for the keyboard. `walk` takes a direction, and `jump` whether to go to the end.
+function listenToKeys(view, { pan, zoom, fit, walk, jump, others }) {
+  const actions = {
+    "+": () => zoom(1.5),
+    "=": () => zoom(1.5),
+    "-": () => zoom(1 / 1.5),
+    0: fit,
+    Home: () => jump(false),
+    End: () => jump(true),
+    Enter: () => byId("details").focus(),
+    ...others,
+  };
+  view.addEventListener("keydown", (event) => {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    const direction = ARROW_KEYS[event.key];
+    if (direction && event.shiftKey) pan(-80 * direction[0], -80 * direction[1]);
+    else if (direction) walk(...direction);
+    else if (Object.hasOwn(actions, event.key)) actions[event.key]();
+    else return;
+    event.preventDefault();
+  });
 }
 
 // Runs `paint` once before the next frame, however often the result is called.

@@ -1,156 +1,133 @@
-// The graph: a camera over the drawing, and an overview of where it looks.
+// The graph: its sheets, what is marked on them, and walking along their arrows.
+//
+// The last sheet has every step. If blocks are folded, the first is the overview, and each of the
+// others is one repetition.
 
 const graph = (() => {
-  const [view, camera, overview] = ["graph", "camera", "overview"].map(byId);
-  const items = [...camera.querySelector(".items").children];
-  const arrows = [...camera.querySelector(".arrows").children];
-  const [width, height] = plan.size;
-  const HALF_BOX = 20;
-  const READABLE = 0.7;
-  const eye = { x: 0, y: 0, scale: 1 };
-  let isUntouched = true;
+  const [view, menu] = ["graph", "sheet"].map(byId);
+  const groups = [...view.querySelectorAll(".sheet")];
+  const whole = sheets.at(-1);
+  let sheet = null;
+  // The box that the keyboard is on. A tensor may have several, and a folded block has no subject.
+  let cursor = null;
 
-  const arrowsAt = items.map(() => []);
-  plan.arrows.forEach(([from, to], index) =>
-    [from, to].forEach((end) => arrowsAt[end].push(arrows[index])),
-  );
-  steps.forEach((step, index) => {
-    items[index].style.setProperty("--own", colourOf(step.stream));
-    items[index].querySelector("title").remove();
-  });
-
-  const frame = () => view.parentNode.getBoundingClientRect();
-  const fitting = () => Math.min(1.4, frame().width / (width + 30), frame().height / (height + 20));
-
-  const paint = perFrame(() => {
-    camera.setAttribute("transform", `translate(${eye.x} ${eye.y}) scale(${eye.scale})`);
-    view.classList.toggle("distant", eye.scale < 0.3);
-    if (overview.hidden) return;
-    const { pen, width: across, height: down } = blank(overview);
-    const [sx, sy] = [across / width, (down - 8) / height];
-    steps.forEach((step, index) => {
-      const [x, y, w] = plan.boxes[index];
-      pen.globalAlpha = isLit(index) ? 1 : 0.15;
-      pen.fillStyle = colourOf(step.stream);
-      pen.fillRect(
-        x * sx,
-        4 + (y - HALF_BOX) * sy,
-        Math.max(w * sx, 1.5),
-        Math.max(2 * HALF_BOX * sy, 1.5),
-      );
+  sheets.forEach((it, index) => {
+    Object.assign(it, { index, group: groups[index] });
+    const [shapes, paths] = [".items", ".arrows"].map((part) => [
+      ...it.group.querySelector(part).children,
+    ]);
+    it.boxes = it.boxes.map(({ place: [x, y, w], shows: [kind, which], outside }, at) => {
+      const subject = { step: steps, tensor: tensors }[kind]?.[which] ?? null;
+      const [opens, shape] = [kind === "sheet" ? sheets[which] : null, shapes[at]];
+      if (kind === "step" && !outside) shape.style.setProperty("--own", colourOf(subject.stream));
+      shape.classList.toggle("outside", outside);
+      shape.classList.toggle("fold", opens !== null);
+      shape.querySelector("title").remove();
+      return { x, y, w, subject, opens, outside, shape, sources: [], targets: [], paths: [] };
     });
-    const [top, bottom] = [0, frame().height].map((y) =>
-      clamp(4 + ((y - eye.y) / eye.scale) * sy, 1, down - 1),
-    );
-    const seen = [
-      (-eye.x / eye.scale) * sx,
-      top,
-      Math.max((frame().width / eye.scale) * sx, 3),
-      Math.max(bottom - top, 3),
-    ];
-    pen.fillStyle = pen.strokeStyle = theme.text;
-    pen.globalAlpha = 0.08;
-    pen.fillRect(...seen);
-    pen.globalAlpha = 0.8;
-    pen.strokeRect(...seen);
+    it.arrows = it.arrows.map(([start, end], at) => {
+      const [from, to, path] = [it.boxes[start], it.boxes[end], paths[at]];
+      from.targets.push(to);
+      to.sources.push(from);
+      [from, to].forEach((box) => box.paths.push(path));
+      return { from, to, path };
+    });
+    it.group.remove();
+    menu.append(element("option", {}, it.title));
   });
 
-  // Moves the camera, but never so far that the drawing is lost.
-  function look(x, y, scale = eye.scale) {
-    const { width: across, height: down } = frame();
-    eye.scale = scale;
-    eye.x = clamp(x, across / 4 - width * scale, (3 * across) / 4);
-    eye.y = clamp(y, down / 4 - height * scale, (3 * down) / 4);
-    isUntouched = false;
-    paint();
+  const boxOf = (subject, on) => on.boxes.find((box) => box.subject === subject && !box.outside);
+
+  function open(next) {
+    if (next === sheet) return;
+    sheet?.group.remove();
+    [sheet, cursor, menu.selectedIndex] = [next, null, next.index];
+    byId("camera").append(sheet.group);
+    byId("graph-up").hidden = sheet.index === 0;
+    camera.pointAt(sheet);
+    light();
+    refresh();
   }
 
-  const centre = (x, y, scale) =>
-    look(frame().width / 2 - x * scale, frame().height / 2 - y * scale, scale);
-  const fit = () => centre(width / 2, height / 2, fitting());
-
-  function zoom(factor, x = frame().width / 2, y = frame().height / 2) {
-    const scale = clamp(eye.scale * factor, fitting() * 0.8, 3);
-    const ratio = scale / eye.scale;
-    look(x - (x - eye.x) * ratio, y - (y - eye.y) * ratio, scale);
-  }
-
-  // The middle height of the boxes between two places.
-  function heightOf(left, right) {
-    const heights = plan.boxes.filter(([x, , w]) => x + w >= left && x <= right).map(([, y]) => y);
-    heights.sort((a, b) => a - b);
-    const [top, bottom] = [heights[0] ?? 0, heights.at(-1) ?? height];
-    const fits = (bottom - top) * eye.scale < frame().height;
-    return fits ? (top + bottom) / 2 : (heights[heights.length >> 1] ?? height / 2);
-  }
-
-  // A graph that cannot be read whole opens at its start.
-  function resize() {
-    if (!frame().width) return;
-    overview.hidden = true;
-    overview.hidden = fitting() >= 0.55;
-    if (!isUntouched) return paint();
-    if (overview.hidden) fit();
-    else {
-      eye.scale = READABLE;
-      const across = frame().width / READABLE;
-      centre(Math.min(across, width) / 2, heightOf(0, across), READABLE);
-    }
-    isUntouched = true;
-  }
-
-  function reveal(step) {
-    if (!frame().width) return;
-    const [x, y, w] = plan.boxes[step];
-    const [left, middle] = [eye.x + x * eye.scale, eye.y + y * eye.scale];
-    const isInside =
-      left > 0 &&
-      left + w * eye.scale < frame().width &&
-      middle > 20 &&
-      middle < frame().height - 20;
-    if (!isInside || eye.scale < 0.55) centre(x + w / 2, y, Math.max(eye.scale, READABLE));
+  // The sheet in view is kept if it has the subject.
+  function reveal(subject) {
+    const home = [sheet, ...sheets].find((it) => boxOf(subject, it));
+    if (!home) return;
+    open(home);
+    cursor = boxOf(subject, home);
+    camera.reveal(cursor);
   }
 
   let [marked, lit] = [[], null];
   function refresh() {
     marked.forEach((part) => part.classList.remove("focus"));
-    marked = focused() === null ? [] : [items[focused()], ...arrowsAt[focused()]];
+    const isMarked = (box) => (box.subject ? box.subject === focused() : box === cursor);
+    marked = sheet.boxes.filter(isMarked).flatMap((box) => [box.shape, ...box.paths]);
     marked.forEach((part) => part.classList.add("focus"));
-    if (lit === state.lit) return;
+    if (lit !== state.lit) light();
+  }
+
+  // A folded block is never dimmed, since it may hold what is sought.
+  function light() {
     lit = state.lit;
     view.classList.toggle("dimmed", lit !== null);
-    items.forEach((item, index) => item.classList.toggle("lit", !!lit?.has(index)));
-    plan.arrows.forEach(([from, to], index) =>
-      arrows[index].classList.toggle("lit", !!(lit?.has(from) && lit.has(to))),
-    );
-    paint();
+    const isOn = (box) => box.opens !== null || !!lit?.has(box.subject);
+    sheet.boxes.forEach((box) => box.shape.classList.toggle("lit", isOn(box)));
+    sheet.arrows.forEach((it) => it.path.classList.toggle("lit", isOn(it.from) && isOn(it.to)));
+    camera.paint();
   }
 
-  function pick(x, y) {
-    [x, y] = [(x - eye.x) / eye.scale, (y - eye.y) / eye.scale];
-    const step = plan.boxes.findIndex(
-      ([left, middle, w]) => x >= left && x <= left + w && Math.abs(y - middle) <= HALF_BOX,
-    );
-    return step in steps ? { step } : null;
+  // An output's box leads to the step that writes it, but the keyboard stays on the box.
+  function goTo(box, isWalking) {
+    if (box?.outside) return select(box.subject, { isWalking });
+    cursor = box ?? null;
+    select(box?.subject ?? null, { from: view, isWalking });
+    if (box && isWalking) camera.reveal(box);
   }
 
-  navigate(view, { pan: (dx, dy) => look(eye.x + dx, eye.y + dy), zoom, pick });
-  overview.onpointerdown = overview.onpointermove = (event) => {
-    if (!event.buttons) return;
-    const [x, half] = [
-      (event.offsetX / overview.clientWidth) * width,
-      frame().width / eye.scale / 2,
-    ];
-    // In a long, flat graph the pointer's height is too coarse to follow.
-    const isTall = height * eye.scale > 4 * frame().height;
-    centre(
-      x,
-      isTall ? (event.offsetY / overview.clientHeight) * height : heightOf(x - half, x + half),
-      eye.scale,
-    );
+  function pick(pointerX, pointerY) {
+    const [across, down] = camera.placeUnder(pointerX, pointerY);
+    const covers = ({ x, y, w }) => across >= x && across <= x + w && Math.abs(down - y) <= HALF_BOX;
+    const box = sheet.boxes.find(covers);
+    return box ? { box, subject: box.subject, hint: "A folded block. Click to open it." } : null;
+  }
+
+  const distance = (box, x, y) => Math.hypot(box.x + box.w / 2 - x, box.y - y);
+
+  function walk(dx, dy) {
+    const own = sheet.boxes.filter((box) => !box.outside);
+    if (!cursor) return goTo(lowest(own, (box) => distance(box, ...camera.middle())), true);
+    const { x, y, w } = cursor;
+    const beside = (box) => box.x < x + w && x < box.x + box.w && Math.sign(box.y - y) === dy;
+    const choices = dy ? own.filter(beside) : dx > 0 ? cursor.targets : cursor.sources;
+    const next = lowest(choices, (box) => distance(box, x + w / 2, y));
+    if (next) goTo(next, true);
+  }
+
+  function jump(toEnd) {
+    const own = sheet.boxes.filter((box) => !box.outside);
+    goTo(lowest(own, ({ x }) => (toEnd ? -x : x)), true);
+  }
+
+  const turn = (by) => open(sheets[clamp(sheet.index + by, 0, sheets.length - 1)]);
+  const { pan, zoom, fit } = camera;
+  const choose = (picked) => (picked?.box.opens ? open(picked.box.opens) : goTo(picked?.box, false));
+  navigate(view, { pan, zoom, pick, choose });
+  const others = {
+    Enter: () => (cursor?.opens ? open(cursor.opens) : byId("details").focus()),
+    Backspace: () => open(sheets[0]),
+    PageDown: () => turn(1),
+    PageUp: () => turn(-1),
+  };
+  listenToKeys(view, { pan, zoom, fit, walk, jump, others });
+  menu.hidden = sheets[0] === whole;
+  menu.onchange = () => open(sheets[menu.selectedIndex]);
+  byId("graph-up").onclick = () => {
+    open(sheets[0]);
+    view.focus();
   };
   byId("graph-in").onclick = () => zoom(1.5);
   byId("graph-out").onclick = () => zoom(1 / 1.5);
   byId("graph-fit").onclick = fit;
-  return { view, refresh, resize, reveal };
+  return { view, open, refresh, reveal };
 })();

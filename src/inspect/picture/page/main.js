@@ -1,9 +1,4 @@
-// Selection, search and the header.
-
-// The address names the selected step, so that a link can point at one.
-function addressOf(step) {
-  return `#${encodeURIComponent(steps[step].name)}`;
-}
+// Selection, the address, the header and the theme.
 
 function refresh() {
   [graph, charts, details].forEach((part) => part.refresh());
@@ -13,95 +8,98 @@ function hover(target, event) {
   const tip = byId("tip");
   tip.hidden = !target;
   if (target) {
-    const [step, tensor] = [steps[target.step], tensors[target.tensor]];
-    const about =
-      tensor?.about ??
-      `${step.op} on ${laneName(step.stream)}, ${formatTime(step.finish - step.start)}`;
-    tip.replaceChildren(element("code", {}, (tensor ?? step).name), details.small(about));
-    tip.style.left = `${Math.min(event.clientX + 14, innerWidth - 370)}px`;
+    const { name, about, op, stream, start, finish } = target.tensor ?? target.subject ?? {};
+    const words = op ? `${op} on ${laneName(stream)}, ${formatTime(finish - start)}` : about;
+    tip.replaceChildren(...(name === undefined ? [target.hint] : [code(name), small(words)]));
+    tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - 370))}px`;
     tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 4)}px`;
   }
-  if (state.hovered === (target?.step ?? null)) return;
-  state.hovered = target?.step ?? null;
+  if (state.hovered === (target?.subject ?? null)) return;
+  state.hovered = target?.subject ?? null;
   refresh();
 }
 
-// The view that was clicked stays where it is, and the others go to the step.
-function select(step, clicked) {
-  state.selected = step;
-  if (step !== null && clicked !== graph.view) graph.reveal(step);
-  if (step !== null && !charts.views.includes(clicked)) charts.reveal(step);
+// The view that the choice came `from` stays where it is, and the others go to the subject.
+function show(subject, from) {
+  hover(null);
+  Object.assign(state, { selected: subject, missing: null });
+  if (subject && from !== graph.view) graph.reveal(subject);
+  if (subject?.kind === "step" && from !== timeline.view && from !== memory.view) {
+    timeline.reveal(subject);
+  }
+  if (subject?.kind === "arena") charts.reveal(subject.time, subject.time);
+  search.markSelected();
   refresh();
-  history.replaceState(null, "", step === null ? "#" : addressOf(step));
+  byId("spoken").textContent = subject?.name ?? "";
 }
 
-let matches = [];
-function search() {
-  const wanted = byId("search").value.trim().toLowerCase();
-  const texts = (step) => [
-    step.name,
-    step.op,
-    ...step.fused,
-    ...step.writes.map((index) => tensors[index].name),
-  ];
-  const isMatch = (index) =>
-    texts(steps[index]).some((text) => text.toLowerCase().includes(wanted));
-  const isExact = (index) => steps[index].name.toLowerCase() === wanted;
-  const pool = byId("only-critical").checked ? plan.critical : null;
-  matches = wanted
-    ? (pool ?? [...steps.keys()]).filter(isMatch).sort((a, b) => isExact(b) - isExact(a))
-    : [];
-  state.lit = wanted ? new Set(matches) : pool && critical;
-  const summary = details.small(
-    matches.length
-      ? `${counted(matches.length, "step")}; Enter goes to the next`
-      : "No step matches",
-  );
-  byId("results").replaceChildren(
-    ...(wanted ? [summary] : []),
-    ...matches.slice(0, 200).map((index) => details.link(index)),
-  );
+// The address names the selection, so that a link can point at it and Back returns to it. A walk
+// by keyboard is one entry in the history, however long it is.
+let wasWalking = false;
+function select(subject, { from, isWalking = false } = {}) {
+  const isNewEntry = subject !== state.selected && !(isWalking && wasWalking);
+  show(subject, from);
+  wasWalking = isWalking;
+  try {
+    history[isNewEntry ? "pushState" : "replaceState"](null, "", addressOf(subject));
+  } catch {
+    // Some browsers ration these calls, and a held key passes that.
+  }
+}
+
+function followAddress() {
+  wasWalking = false;
+  show(subjectAt(location.hash));
+  if (state.selected === null && location.hash) state.missing = decoded(location.hash.slice(1));
   refresh();
 }
 
-byId("search").oninput = byId("only-critical").onchange = search;
 addEventListener("keydown", (event) => {
-  const isTyping = event.target === byId("search");
-  if (event.key === "/" && !isTyping) {
+  if (event.key === "/" && event.target !== search.box) {
     event.preventDefault();
-    byId("search").focus();
-  } else if (event.key === "Enter" && isTyping && matches.length) {
-    const at = matches.indexOf(state.selected);
-    select(matches.at(event.shiftKey ? Math.max(at, 0) - 1 : (at + 1) % matches.length));
-  } else if (event.key === "Escape") {
-    byId("search").value = "";
+    search.box.focus();
+    search.box.select();
+  } else if (event.key === "Escape" && !search.clear()) {
     select(null);
-    search();
   }
 });
 
-// Each line of the report is a word, a figure, and in brackets what to hold it against.
+// Most lines of the report are a word, a figure, and in brackets what to hold it against.
 byId("title").textContent = plan.name;
-for (const line of plan.report.replace(/(\d) us\b/g, "$1 µs").split("\n")) {
-  const [, word, figure, against] = line.match(/^(\w+) +(.*) \(([^(]*)\)[^)]*$/) ?? [];
-  if (word === "plan") byId("title").append(details.small(against));
+for (const text of plan.report.replace(/(\d) us\b/g, "$1 µs").split("\n")) {
+  const [, word, figure, against] =
+    text.match(/^(plan|steps|streams|waits|time|memory) +(.*) \(([^(]*)\)[^)]*$/) ??
+    text.match(/^(weights|state) +(.*) in (.*)$/) ??
+    [];
+  if (word === "plan") byId("title").append(small(against));
   if (!word || word === "plan") continue;
-  const heading = /^\d+$/.test(figure) ? counted(Number(figure), word.slice(0, -1)) : figure;
-  const note = word === "memory" ? `temporaries, ${against}` : against;
-  byId("figures").append(element("div", {}, element("dt", {}, heading), element("dd", {}, note)));
+  const noun = { memory: " of arenas", weights: " of weights", state: " of state" }[word] ?? "";
+  const heading = /^\d+$/.test(figure) ? counted(Number(figure), word.slice(0, -1)) : figure + noun;
+  byId("figures").append(element("div", {}, element("dt", {}, heading), element("dd", {}, against)));
+}
+
+function redraw() {
+  readTheme();
+  timeline.resize();
+  camera.resize();
+  charts.refresh();
+}
+
+// A browser may forbid storage, and then the choice lasts until the page is left.
+function storedTheme(choice) {
+  try {
+    if (choice) localStorage.setItem("streamplan-theme", choice);
+    return localStorage.getItem("streamplan-theme") ?? "";
+  } catch {
+    return choice ?? "";
+  }
 }
 
 const dark = matchMedia("(prefers-color-scheme: dark)");
-function redraw() {
-  readTheme();
-  charts.resize();
-  graph.resize();
-}
+const rootStyle = document.documentElement.style;
 byId("theme").onclick = () => {
-  const style = document.documentElement.style;
-  style.colorScheme = (style.colorScheme ? style.colorScheme === "dark" : dark.matches)
-    ? "light"
-    : "dark";
+  const isDark = rootStyle.colorScheme ? rootStyle.colorScheme === "dark" : dark.matches;
+  rootStyle.colorScheme = storedTheme(isDark ? "light" : "dark");
   redraw();
 };
 for (const button of document.querySelectorAll(".expand")) {
@@ -110,12 +108,10 @@ for (const button of document.querySelectorAll(".expand")) {
     redraw();
   };
 }
-function followAddress() {
-  const step = steps.findIndex((_, index) => addressOf(index) === location.hash);
-  if (step >= 0) select(step);
-}
 dark.onchange = onresize = redraw;
 onhashchange = followAddress;
+rootStyle.colorScheme = storedTheme();
+timeline.resize();
+graph.open(sheets[0]);
 redraw();
-refresh();
 followAddress();
