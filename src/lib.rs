@@ -101,5 +101,7 @@ pub use self::interop::OnStream;
 #[doc = include_str!("../docs/tutorial.md")]
 #[doc = include_str!("../docs/runtime.md")]
 #[doc = include_str!("../docs/state.md")]
+#[doc = include_str!("../docs/live.md")]
+#[doc = include_str!("../docs/engines.md")]
 #[doc = include_str!("../docs/threads.md")]
 struct Manual;

@@ -4,14 +4,14 @@ use std::{
     collections::BTreeMap,
     mem,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, Weak,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
     time::Duration,
 };
 
 use pyo3::{prelude::*, types::PyDict};
-use streamplan::{ErrorKind, Inputs, RuntimeBuilder, Target};
+use streamplan::{ErrorKind, Inputs, Outputs, OwnedTensor, RuntimeBuilder, Target, Until};
 
 use crate::{
     caller::Caller,
@@ -19,7 +19,7 @@ use crate::{
     operator::Operator,
     plan::Plan,
     process::{GRACE, Inheritable, Process, lock},
-    queue::{Queue, Results, Ticket},
+    queue::{Queue, Results, Ticket, by_name},
     source::Source,
     state::{State, Weights},
     tensor::{Held, Tensor},
@@ -47,7 +47,7 @@ pub struct Runtime {
 #[pymethods]
 impl Runtime {
     #[new]
-    #[pyo3(signature = (plan, *, device, threads, in_flight, seed, weights, state, operators, trust_kernels, source))]
+    #[pyo3(signature = (plan, *, device, threads, in_flight, seed, weights, state, operators, trust_kernels, source, backlog = 1))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
         py: Python<'_>,
@@ -61,6 +61,7 @@ impl Runtime {
         operators: BTreeMap<String, Py<PyAny>>,
         trust_kernels: bool,
         source: Option<&Source>,
+        backlog: usize,
     ) -> PyResult<Self> {
         let (plan, process) = (plan.0.clone(), Process::current());
         let target = match device.parse().or_raise(py)? {
@@ -92,7 +93,8 @@ impl Runtime {
 
         // A builder cannot go to another thread.
         let build = move || {
-            let mut builder = streamplan::Runtime::builder(&plan).target(target).pool(pool);
+            let mut builder =
+                streamplan::Runtime::builder(&plan).target(target).pool(pool).backlog(backlog);
             builder = bind(builder, &plan, operators, caller).seed(seed).weights(&weights);
             if let Some(iterations) = in_flight {
                 builder = builder.in_flight(iterations);
@@ -137,24 +139,98 @@ impl Runtime {
         self.to_python(py, self.with(py, |queue| queue.run(inputs))?)
     }
 
+    fn run_until<'py>(
+        &self,
+        py: Python<'py>,
+        tensors: Tensors<'py>,
+        dims: Vec<(String, usize)>,
+        output: &str,
+        every: u64,
+        at_most: u64,
+    ) -> PyResult<(u64, Bound<'py, PyDict>)> {
+        let inputs = inputs(py, tensors, dims)?;
+        let until = Until::new(output).every(every).at_most(at_most);
+        // The loop may never end by itself, so it must not outlive a Ctrl-C.
+        let is_wanted = Arc::new(());
+        let wanted = Arc::downgrade(&is_wanted);
+        let last = wait_with(py, self.queue(py)?, move |queue| {
+            queue.finish_all();
+            let last = run_while_wanted(&mut queue.runtime, inputs, &until, &wanted);
+            while queue.runtime.receive().is_some() {}
+            last
+        })?;
+        let (count, outputs) = last.or_raise(py)?;
+        Ok((count, self.to_python(py, Ok(by_name(outputs)))?))
+    }
+
     fn submit(
         &self,
         py: Python<'_>,
         tensors: Tensors<'_>,
         dims: Vec<(String, usize)>,
+        drop_oldest: bool,
     ) -> PyResult<Pending> {
         let inputs = inputs(py, tensors, dims)?;
-        let ticket = self.with(py, |queue| queue.submit(inputs))?.or_raise(py)?;
+        let submit = if drop_oldest { Queue::submit_latest } else { Queue::submit };
+        let ticket = self.with(py, move |queue| submit(queue, inputs))?.or_raise(py)?;
         Ok(Pending(Inheritable::new(ticket)))
     }
 
-    fn result<'py>(&self, py: Python<'py>, pending: &Pending) -> PyResult<Bound<'py, PyDict>> {
-        let ticket = pending.0.get(py, "runtime")?.clone();
-        let results = match ticket.get() {
-            Some(results) => results.clone(),
-            None => self.with(py, move |queue| queue.redeem(&ticket))?,
-        };
-        self.to_python(py, results)
+    /// Returns whether the iteration has ended.
+    fn wait(&self, py: Python<'_>, pending: &Pending, timeout: Option<Duration>) -> PyResult<bool> {
+        let ticket = pending.ticket(py)?;
+        if ticket.end().is_none() {
+            let ticket = ticket.clone();
+            self.with(py, move |queue| queue.redeem(&ticket, timeout))?;
+        }
+        Ok(ticket.end().is_some())
+    }
+
+    fn cancel(&self, py: Python<'_>, pending: &Pending) -> PyResult<()> {
+        let ticket = pending.ticket(py)?;
+        if ticket.end().is_none() {
+            self.with(py, move |queue| queue.cancel(&ticket))?;
+        }
+        Ok(())
+    }
+
+    /// `None` unless the iteration has run to its end.
+    fn result<'py>(
+        &self,
+        py: Python<'py>,
+        pending: &Pending,
+    ) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let results = pending.ticket(py)?.end().cloned().flatten();
+        results.map(|results| self.to_python(py, results)).transpose()
+    }
+
+    /// `None` once the time is up, or if the iteration has ended.
+    fn output(
+        &self,
+        py: Python<'_>,
+        pending: &Pending,
+        name: String,
+        timeout: Duration,
+    ) -> PyResult<Option<Tensor>> {
+        let ticket = pending.ticket(py)?;
+        let output = self.with(py, move |queue| match ticket.end() {
+            Some(_) => Ok(None),
+            None => queue.runtime.output(ticket.iteration, &name, timeout),
+        })?;
+        Ok(output.or_raise(py)?.map(|tensor| self.tensor(tensor)))
+    }
+
+    /// A tensor on the host, and the address at which to fill it.
+    fn input_buffer(
+        &self,
+        py: Python<'_>,
+        name: String,
+        shape: Vec<usize>,
+    ) -> PyResult<(Tensor, usize)> {
+        let buffer = self.with(py, move |queue| queue.runtime.input_buffer(&name, &shape))?;
+        let mut buffer = buffer.or_raise(py)?;
+        let address = buffer.as_mut_bytes().as_mut_ptr() as usize;
+        Ok((self.tensor(buffer.into()), address))
     }
 
     fn close(&self, py: Python<'_>) {
@@ -174,18 +250,26 @@ impl Runtime {
         py: Python<'_>,
         work: impl FnOnce(&mut Queue) -> T + Send + 'static,
     ) -> PyResult<T> {
+        let queue = self.queue(py)?;
+        if self.is_brief {
+            return briefly(py, move || work(&mut lock(&queue)));
+        }
+        wait_with(py, queue, work)
+    }
+
+    fn queue(&self, py: Python<'_>) -> PyResult<Arc<Mutex<Queue>>> {
         self.process.check(py, "runtime")?;
         if self.caller.is_calling() {
             let message = "an operator or a sequence cannot use the runtime that calls it";
             return Err(refusal(py, ErrorKind::Input, message));
         }
-        let Some(queue) = lock(&self.queue).clone() else {
-            return Err(refusal(py, ErrorKind::Poisoned, "it has been closed"));
-        };
-        if self.is_brief {
-            return briefly(py, move || work(&mut lock(&queue)));
-        }
-        wait_with(py, queue, work)
+        let queue = lock(&self.queue).clone();
+        queue.ok_or_else(|| refusal(py, ErrorKind::Poisoned, "it has been closed"))
+    }
+
+    fn tensor(&self, tensor: OwnedTensor) -> Tensor {
+        let gpu = if let Target::Cuda(gpu) = self.target { Some(gpu) } else { None };
+        Tensor::new(Held::new(tensor, gpu))
     }
 
     pub fn to_python<'py>(
@@ -193,12 +277,28 @@ impl Runtime {
         py: Python<'py>,
         results: Results,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let gpu = if let Target::Cuda(gpu) = self.target { Some(gpu) } else { None };
         let outputs = PyDict::new(py);
         for (name, tensor) in results.or_raise(py)? {
-            outputs.set_item(name, Tensor::new(Held::new(tensor, gpu)))?;
+            outputs.set_item(name, self.tensor(tensor))?;
         }
         Ok(outputs)
+    }
+}
+
+/// The number of iterations, and the results of the last.
+fn run_while_wanted(
+    runtime: &mut streamplan::Runtime,
+    inputs: Inputs,
+    until: &Until,
+    wanted: &Weak<()>,
+) -> streamplan::Result<(u64, Outputs)> {
+    let (mut results, mut count) = (runtime.pipeline_until(inputs, until)?, 0);
+    loop {
+        let outputs = results.next().expect("it has not stopped")?;
+        count += 1;
+        if results.size_hint().1 == Some(0) || wanted.strong_count() == 0 {
+            return Ok((count, outputs));
+        }
     }
 }
 
@@ -212,6 +312,19 @@ impl Drop for Runtime {
 /// An iteration that has been submitted.
 #[pyclass(frozen, module = "streamplan._native")]
 pub struct Pending(Inheritable<Ticket>);
+
+#[pymethods]
+impl Pending {
+    fn is_cancelled(&self, py: Python<'_>) -> PyResult<bool> {
+        Ok(matches!(self.ticket(py)?.end(), Some(None)))
+    }
+}
+
+impl Pending {
+    fn ticket(&self, py: Python<'_>) -> PyResult<Ticket> {
+        self.0.get(py, "runtime").cloned()
+    }
+}
 
 pub fn inputs(
     py: Python<'_>,

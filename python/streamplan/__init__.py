@@ -13,13 +13,16 @@ from . import _native
 from ._builder import GraphBuilder
 from ._loader import Loader
 from ._native import Error, Graph, Plan, Tensor, __version__, check
-from ._runtime import Pending, Runtime, State, Weights
+from ._pending import Pending
+from ._runtime import Runtime, State, Weights
 from ._symbol import Symbol
+from ._tensors import InputBuffer
 
 __all__ = [
     "Error",
     "Graph",
     "GraphBuilder",
+    "InputBuffer",
     "Loader",
     "Pending",
     "Plan",

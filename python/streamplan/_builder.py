@@ -110,7 +110,7 @@ class GraphBuilder:
             "op": op,
             "backend": _place(backend or ("cpu" if is_on_host else self._backend)),
             "inputs": inputs or None,
-            "after": [self._node_name(earlier) for earlier in after] or None,
+            "after": [self._writer(earlier).row["name"] for earlier in after] or None,
             "params": _given({**(params or {}), **more_params}) or None,
             "keep": keep or None,
             "cost_us": cost_us,
@@ -123,6 +123,24 @@ class GraphBuilder:
         self._taken.add(name)
         return node.outputs[0]
 
+    def schedule(
+        self,
+        tensor: Symbol,
+        *,
+        when: Symbol | None = None,
+        otherwise: Iterable[Symbol | None] = (),
+        priority: int | None = None,
+        stream: int | None = None,
+    ) -> Symbol:
+        """Sets when and where the node that writes `tensor` runs, and returns `tensor`.
+
+        While `when` is false, its outputs equal `otherwise`, where `None` is zero.
+        """
+        fallbacks = ["" if other is None else other for other in otherwise]
+        fields = {"when": when, "otherwise": fallbacks or None, "priority": priority}
+        self._writer(tensor).row.update(_given({**fields, "stream": stream}))
+        return tensor
+
     def output(self, name: str, tensor: Symbol, *, device: str | None = None) -> "GraphBuilder":
         """Makes a tensor an output, on `device` or else where it is produced."""
         self._outputs.append((name, tensor, None if device is None else _place(device)))
@@ -131,12 +149,14 @@ class GraphBuilder:
     def build(self, /, **outputs: Symbol) -> Graph:
         """Checks the graph, with these outputs too. Diagnostics show its `to_ron` lines."""
         wanted = [*self._outputs, *((name, tensor, None) for name, tensor in outputs.items())]
-        # An output's name is its tensor's.
+        # A node's output takes the first name that it is given.
         names: dict[Symbol, str] = {}
         for name, tensor, _ in wanted:
-            self._check(tensor)
-            if names.setdefault(tensor, name) != name or not (tensor._node or name == tensor._name):
-                raise ValueError(f"{tensor!r} cannot also be named `{name}`: output its `copy()`")
+            names.setdefault(self._check(tensor), name if tensor._node else tensor._name)
+
+        def listed(name: str, tensor: Symbol, device: Word | None) -> str | dict[str, Any]:
+            other = None if names[tensor] == name else tensor
+            return {"name": name, "tensor": other, "device": device} if other is not None or device else name
 
         def plain(value: Any) -> Any:
             if isinstance(value, Symbol):
@@ -148,7 +168,7 @@ class GraphBuilder:
         lists: dict[str, list[Any]] = {
             **self._lists,
             "nodes": [_node_row(node, names) for node in self._nodes],
-            "outputs": [{"name": name, "device": on} if on else name for name, _, on in wanted],
+            "outputs": [listed(*output) for output in wanted],
         }
         lines = ["Graph(", f"    name: {_ron.write(self._name, plain)},"]
         for field, rows in lists.items():
@@ -176,11 +196,11 @@ class GraphBuilder:
             raise ValueError(f"{tensor!r:.60} is no tensor of this graph")
         return tensor
 
-    def _node_name(self, tensor: Symbol) -> str:
+    def _writer(self, tensor: Symbol) -> Node:
         node = self._check(tensor)._node
         if node is None:
-            raise ValueError(f"no node writes {tensor!r}, so nothing can come after it")
-        return str(node.row["name"])
+            raise ValueError(f"no node writes {tensor!r}")
+        return node
 
 
 def _node_row(node: Node, names: Mapping[Symbol, str]) -> dict[str, Any]:

@@ -2,12 +2,13 @@
 
 import os
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _native
 from ._native import Plan, Tensor
-from ._tensors import to_numpy, to_tensor, to_tensors
+from ._pending import Pending
+from ._tensors import InputBuffer, to_numpy, to_tensor, to_tensors
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -64,22 +65,12 @@ class State:
         self._native.load(path)
 
 
-class Pending:
-    """An iteration that has been submitted."""
-
-    def __init__(self, runtime: "Runtime", native: _native.Pending) -> None:
-        self._runtime, self._native = runtime, native
-
-    def result(self) -> dict[str, Tensor]:
-        """Waits for its outputs."""
-        return self._runtime._native.result(self._native)
-
-
 class Runtime:
     """Runs a plan on `device`: "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
 
     `operators` binds external operators to functions. `state` is another runtime's, to share.
     `trust_kernels` lets the CUDA kernels inside the plan run, which can write to any memory.
+    `backlog` is how many iterations may wait for a slot under `drop_oldest`.
     """
 
     def __init__(
@@ -89,6 +80,7 @@ class Runtime:
         *,
         threads: int | None = None,
         in_flight: int | None = None,
+        backlog: int = 1,
         seed: int = 0,
         weights: Weights | Path | Mapping[str, Any] | None = None,
         state: State | None = None,
@@ -110,6 +102,7 @@ class Runtime:
             operators=native_operators(operators, self._kept),
             trust_kernels=trust_kernels,
             source=None,
+            backlog=backlog,
         )
         self._plan, self._input_types = plan, plan.inputs
         self._state: State | None = None
@@ -132,12 +125,44 @@ class Runtime:
         tensors = to_tensors(inputs, self._input_types, "input")
         return self._native.run(tensors, list(dims.items()) if dims else [])
 
+    def run_until(
+        self,
+        output: str,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        every: int = 1,
+        at_most: int | None = None,
+        dims: Mapping[str, int] | None = None,
+    ) -> tuple[dict[str, Tensor], int]:
+        """Runs iterations on the same inputs until `output`, a Bool scalar, is true.
+
+        It tests only `every` so many. Returns the last one's outputs, and how many ran.
+        """
+        most = 2**64 - 1 if at_most is None else at_most
+        if every < 1 or most < 1:
+            raise ValueError("`every` and `at_most` count iterations, and must be at least 1")
+        tensors, named = to_tensors(inputs, self._input_types, "input"), list((dims or {}).items())
+        count, outputs = self._native.run_until(tensors, named, output, every, most)
+        return outputs, count
+
     def submit(
-        self, inputs: Mapping[str, Any] | None = None, *, dims: Mapping[str, int] | None = None
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        dims: Mapping[str, int] | None = None,
+        drop_oldest: bool = False,
     ) -> Pending:
-        """Starts an iteration, once a slot is free. Its inputs must not change until it ends."""
-        tensors = to_tensors(inputs, self._input_types, "input")
-        return Pending(self, self._native.submit(tensors, list(dims.items()) if dims else []))
+        """Starts an iteration, once a slot is free. Its inputs must not change until it ends.
+
+        With `drop_oldest` it returns at once, and the iteration waits for its slot. If the backlog
+        is full, the oldest that waits is dropped.
+        """
+        tensors, named = to_tensors(inputs, self._input_types, "input"), list((dims or {}).items())
+        return Pending(self, self._native, self._native.submit(tensors, named, drop_oldest))
+
+    def input_buffer(self, name: str, shape: Sequence[int]) -> InputBuffer:
+        """Memory to fill with a value for the input `name`. It is pinned if that is on a GPU."""
+        return InputBuffer(*self._native.input_buffer(name, list(shape)))
 
     def close(self) -> None:
         """Stops it and frees its memory, as dropping it does. Its results stay valid."""

@@ -26,10 +26,37 @@ _ON_CUDA = (2, 13)
 _LEGACY_STREAM = 1
 
 
+class InputBuffer:
+    """Fill its `array`, and give the buffer itself as the input, so that nothing is copied.
+
+    It starts with arbitrary contents, and is recycled once it and its arrays are gone.
+    """
+
+    def __init__(self, tensor: Tensor, address: int) -> None:
+        import numpy as np
+
+        self._tensor = tensor
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": tuple(tensor.shape),
+            "typestr": np.dtype(_NUMPY_TYPES.get(tensor.dtype, "uint16")).str,
+            "data": (address, False),
+        }
+
+    @property
+    def array(self) -> Any:
+        """Its elements, to write to. For BF16 these are their bits."""
+        import numpy as np
+
+        return np.asarray(self)
+
+
 def to_tensor(value: Any, dtype: str | None, what: str) -> Tensor:
     """`value` without a copy, if it can be. Python's numbers and lists are made of type `dtype`."""
     if isinstance(value, Tensor):
         return value
+    if isinstance(value, InputBuffer):
+        return value._tensor
     import numpy as np
 
     try:

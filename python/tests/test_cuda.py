@@ -157,8 +157,8 @@ def test_copies_devices_and_refusals():
     plan = copy_plan("F32", [COUNT], "gpu")
     second = sp.Runtime(plan, "cuda:1")
     assert second.run(full(1))["y"].__dlpack_device__() == (2, 1)
-    with pytest.raises(sp.Error, match="another CUDA context"):
-        second.run({"x": cuda.produce(1)})
+    from_first = second.run({"x": cuda.produce(3)})["y"]
+    assert set(np.asarray(from_first)) == set(np.asarray(second.run(full(3))["y"]))
     with pytest.raises(sp.Error, match="needed on the host"):
         sp.Runtime(plan, "cpu").run({"x": y})
     strided = capsules.Producer(original.tensor.data, [2], strides=[2], device=(2, 0))

@@ -144,7 +144,5 @@ def test_the_builders_mistakes_are_named():
     with pytest.raises(ValueError, match="no tensor of this graph"):
         sp.GraphBuilder().build(y=x)
     y = x.sum(axis=[0])
-    with pytest.raises(ValueError, match="cannot also be named"):
-        g.build(a=y, b=y)
     with pytest.raises(sp.Error, match="did you mean `axes`"):
         g.build(y=y)

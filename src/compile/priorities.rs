@@ -35,7 +35,8 @@ pub(super) fn spread(program: &mut Program) {
 
     let mut demanded: Vec<Option<i8>> = vec![None; program.steps.len()];
     for (index, step) in program.steps.iter_mut().enumerate().rev() {
-        let priority = step.priority.max(demanded[index]).unwrap_or(inherited[index]);
+        let own = step.priority.or(Some(inherited[index]).filter(|&priority| priority > 0));
+        let priority = own.max(demanded[index]).unwrap_or(inherited[index]);
         step.priority = Some(priority).filter(|&priority| priority != 0);
         for parent in parents(step) {
             demanded[parent] = demanded[parent].max(Some(priority));

@@ -36,6 +36,7 @@ macro_rules! conformance {
 
 mod algebra;
 mod alignment;
+mod conditions;
 mod decoder;
 mod dimensions;
 #[path = "../driver/mod.rs"]
@@ -45,6 +46,7 @@ mod fusion;
 mod graphs;
 mod images;
 mod layout;
+mod live;
 #[path = "../llama/mod.rs"]
 mod llama;
 #[path = "../mix/mod.rs"]

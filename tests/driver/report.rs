@@ -18,6 +18,8 @@ pub struct Report {
     pub waiting_threads: usize,
     /// Each misuse of CUDA, and each fault that was not injected.
     pub violations: Vec<String>,
+    /// Of the streams, in order of creation. Lower is more urgent. They change no order here.
+    pub stream_priorities: Vec<i32>,
     /// In the order of issue.
     pub log: Vec<Entry>,
 }

@@ -4,6 +4,8 @@
 //! through its scratch, so any wrong order or overlap changes the result.
 #![allow(dead_code, reason = "each test binary uses its own part of this module")]
 
+pub mod conditions;
+pub mod live;
 pub mod stateful;
 
 use std::{

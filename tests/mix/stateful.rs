@@ -8,7 +8,10 @@ use streamplan::{
     Backend, DType, Device, Graph, GraphBuilder, Inputs, NodeSpec, OwnedTensor, Weights,
 };
 
-use super::{mix, node};
+use super::{
+    conditions::{Conditions, Flag},
+    mix, node,
+};
 
 /// Elements in the longest tensors. The others have half as many.
 const LONG: usize = 8;
@@ -37,6 +40,8 @@ struct Value {
     op: Op,
     inputs: Vec<usize>,
     after: Option<usize>,
+    /// Its condition, and what it equals while that is false.
+    when: Option<(Flag, Option<usize>)>,
     len: usize,
     is_view: bool,
     /// It overwrites input 0.
@@ -51,9 +56,10 @@ pub struct Stateful {
     pub builder: GraphBuilder,
     values: Vec<Value>,
     outputs: Vec<usize>,
+    conditions: Option<Conditions>,
 }
 
-fn name(id: usize) -> String {
+pub(super) fn name(id: usize) -> String {
     format!("t{id}")
 }
 
@@ -64,9 +70,19 @@ fn device(rng: &mut Rng, backends: &[Backend]) -> Device {
 impl Stateful {
     /// Some of these cannot be ordered; see [`Self::can_be_ordered`].
     pub fn new(seed: u64, backends: &[Backend]) -> Self {
+        Self::generate(seed, backends, false)
+    }
+
+    /// With conditions, priorities and pinned streams too. It takes [`super::conditions::inputs`].
+    pub fn with_conditions(seed: u64, backends: &[Backend]) -> Self {
+        Self::generate(seed, backends, true)
+    }
+
+    fn generate(seed: u64, backends: &[Backend], has_conditions: bool) -> Self {
         let rng = &mut Rng::with_seed(seed);
-        let mut case =
-            Self { builder: Graph::builder("random"), values: Vec::new(), outputs: Vec::new() };
+        let mut builder = Graph::builder("random");
+        let conditions = has_conditions.then(|| Conditions::declare(&mut builder, rng));
+        let mut case = Self { builder, values: Vec::new(), outputs: Vec::new(), conditions };
         case.builder.input("t0", DType::I32, [LONG], device(rng, backends));
         case.builder.input("at", DType::I64, [], device(rng, backends));
         case.builder.weight("t1", DType::I32, [LONG], "w");
@@ -105,6 +121,7 @@ impl Stateful {
             op,
             inputs,
             after,
+            when: None,
             len,
             is_view,
             overwrites,
@@ -197,12 +214,27 @@ impl Stateful {
             };
         let after = (id > first_node && rng.u8(..8) == 0).then(|| rng.usize(first_node..id));
         spec = spec.after(after.map(name)).keep().cost_us([2.0, 30.0, 200.0][rng.usize(..3)]);
+        let mut when = None;
+        if self.conditions.is_some() {
+            let otherwise = match rng.u8(..3) {
+                0 => None,
+                1 if self.values[first].len == len => Some(first),
+                _ => self.pick(rng, |it| it.len == len),
+            };
+            let conditions = self.conditions.as_mut().unwrap();
+            when = conditions.pick(&mut self.builder, rng, id, backend).map(|it| (it, otherwise));
+            spec = conditions.place(spec, rng, backend);
+        }
+        if let Some((flag, otherwise)) = when {
+            spec = spec.when(flag.name()).otherwise(otherwise.map(name));
+        }
         self.builder.node(spec);
 
         let mut value = Value {
             op,
             inputs,
             after,
+            when,
             len,
             is_view,
             overwrites,
@@ -283,15 +315,26 @@ impl Stateful {
 
     /// For each of the first `iterations`, every output with its name. Then each state.
     pub fn interpret(&self, iterations: u64) -> (Vec<Named>, Named) {
+        self.interpret_only(0..iterations)
+    }
+
+    /// The same, where only the iterations with these inputs run.
+    pub fn interpret_only(&self, iterations: impl IntoIterator<Item = u64>) -> (Vec<Named>, Named) {
         let mut last: Vec<Vec<i32>> = Vec::new();
         let state = |last: &[Vec<i32>], op: &Op| match op {
             Op::State { first, next } => Some(last.get(*next).unwrap_or(first).clone()),
             _ => None,
         };
         let mut results = Vec::new();
-        for iteration in 0..iterations {
+        for iteration in iterations {
             let mut now: Vec<Vec<i32>> = Vec::new();
             for (id, value) in self.values.iter().enumerate() {
+                if let Some((flag, otherwise)) = value.when
+                    && !flag.is_true(iteration, results.len(), &now)
+                {
+                    now.push(otherwise.map_or(vec![0; value.len], |other| now[other].clone()));
+                    continue;
+                }
                 let inputs: Vec<&[i32]> =
                     value.inputs.iter().map(|&input| &now[input][..]).collect();
                 now.push(match value.op {

@@ -7,12 +7,14 @@ mod command;
 mod driver;
 mod faults;
 mod instructions;
+mod live;
 #[path = "../mix/mod.rs"]
 mod mix;
 mod modules;
 mod neighbours;
 mod order;
 mod own_streams;
+mod peers;
 mod replay;
 mod state;
 mod threads;

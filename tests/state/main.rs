@@ -1,13 +1,16 @@
-//! What the compiler, the checker and the command make of state, views and writes in place.
+//! What the compiler, the checker and the command make of state, views, writes in place,
+//! conditions and priorities.
 //! `tests/conformance/state` runs such plans on each backend.
 #![cfg(feature = "cli")]
 
 mod checker;
 mod command;
+mod conditions;
 mod inspecting;
 #[path = "../mix/mod.rs"]
 mod mix;
 mod ordering;
+mod priorities;
 mod refusals;
 
 use streamplan::Policy;

@@ -20,7 +20,7 @@ const SOUND: &str = r#"Graph(
     outputs: ["y"],
 )"#;
 
-fn each_refusal(
+pub fn each_refusal(
     text: &str,
     edits: &[(&str, &str)],
     read: fn(&str) -> streamplan::Result<()>,

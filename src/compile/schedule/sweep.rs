@@ -154,7 +154,9 @@ fn renumber(chains: &mut [u32], last_reader: &[StepId]) -> Vec<StepId> {
         starts[chain] = starts[chain].min(step as u32);
         ends[chain] = ends[chain].max(last_reader[step].0);
     }
-    let is_brief = |chain: usize| ends[chain] - starts[chain] <= chains.len() as u32 / 8;
+    // A stream below a pinned one may have no steps.
+    let is_brief =
+        |chain: usize| ends[chain].saturating_sub(starts[chain]) <= chains.len() as u32 / 8;
     let mut sorted: Vec<usize> = (0..count).collect();
     sorted.sort_by_key(|&chain| if is_brief(chain) { ends[chain] } else { u32::MAX });
 

@@ -35,6 +35,8 @@ pub(super) struct FrameBuffers {
     starts: Vec<usize>,
     /// The buffers whose address or shape changes between iterations.
     changing: Vec<(usize, TensorId)>,
+    /// The positions of those that operators are given, and that a CUDA graph therefore freezes.
+    launched_with: Vec<usize>,
     /// The dimensions that the steps can see, by position.
     pub dims: Vec<usize>,
 }
@@ -49,12 +51,16 @@ impl FrameBuffers {
     ) -> Self {
         let mut frame = Self { starts: vec![0], ..Self::default() };
         for &step in &task.steps {
-            for id in program[step].tensors() {
+            let of_condition = program[step].operands().len()..program[step].inputs.len();
+            for (position, id) in program[step].tensors().enumerate() {
                 let (ty, location) = (&program[id].ty, locations.of(program, id));
                 if matches!(location, Location::Port(..))
                     || !locations.named_axes[id.index()].is_empty()
                 {
                     frame.changing.push((frame.buffers.len(), id));
+                    if !of_condition.contains(&position) {
+                        frame.launched_with.push(frame.buffers.len());
+                    }
                 }
                 frame.dims.extend(locations.named_axes[id.index()].iter().map(|&(_, dim)| dim));
                 let address = match location {
@@ -105,6 +111,6 @@ impl FrameBuffers {
     }
 
     pub fn changing_addresses(&self) -> impl Iterator<Item = u64> + Clone {
-        self.changing.iter().map(|&(position, _)| self.buffers[position].address)
+        self.launched_with.iter().map(|&position| self.buffers[position].address)
     }
 }

@@ -25,9 +25,16 @@ pub struct InputBuffer(OwnedTensor);
 impl InputBuffer {
     /// Its elements, in row-major order. Fails for another type than the input's.
     pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
-        let length = self.0.as_slice::<T>()?.len();
-        // SAFETY: host memory of this type and length, which nothing else has yet.
-        Ok(unsafe { std::slice::from_raw_parts_mut(self.0.region().address as *mut T, length) })
+        self.0.as_slice::<T>()?;
+        Ok(bytemuck::cast_slice_mut(self.as_mut_bytes()))
+    }
+
+    /// The same as bytes, whatever its type.
+    pub fn as_mut_bytes(&mut self) -> &mut [u8] {
+        let Region { address, dtype, shape, .. } = self.0.region();
+        let length = dtype.size() * shape.iter().product::<usize>();
+        // SAFETY: host memory of this length, which nothing else has yet.
+        unsafe { std::slice::from_raw_parts_mut(*address as *mut u8, length) }
     }
 }
 

@@ -86,8 +86,19 @@ COPY(cuMemcpyHtoD, _v2, device, host)
 COPY(cuMemcpyDtoH, _v2, host, device)
 COPY(cuMemcpyDtoD, _v2, device, device)
 
-ENTRY(cuMemcpyPeerAsync, (Address to, Handle, Address from, Handle, size_t bytes, Handle stream),
-      { copy(to, Side::device, from, Side::device, bytes, &stream); })
+static void require_memory_of(Handle context, Address address, size_t bytes) {
+    require(checked_span(address, bytes, Side::device).allocation->context->handle == context,
+            INVALID_VALUE, "the memory is not of the context that is given for it");
+}
+
+ENTRY(cuMemcpyPeerAsync,
+      (Address to, Handle to_context, Address from, Handle from_context, size_t bytes,
+       Handle stream),
+      {
+          require_memory_of(to_context, to, bytes);
+          require_memory_of(from_context, from, bytes);
+          copy(to, Side::device, from, Side::device, bytes, &stream);
+      })
 
 #define FILL(name, T)                                                                           \
     ENTRY(name##_v2, (Address to, T value, size_t count), { fill(to, value, count, nullptr); }) \

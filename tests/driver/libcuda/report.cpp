@@ -34,7 +34,8 @@ struct Json {
 };
 
 std::string report() {
-    Json calls, live, violations, log;
+    Json calls, live, violations, log, priorities;
+    for (int priority : state.stream_priorities) priorities.item(std::to_string(priority));
     for (auto& [name, count] : state.calls) calls.field(name, count);
     for (auto& text : state.violations) violations.item(json_string(text));
     for (auto& entry : state.log) {
@@ -66,6 +67,7 @@ std::string report() {
         .field("warp_instructions", state.counts.warp_instructions)
         .field("waiting_threads", state.waiting_threads)
         .field("violations", violations.list())
+        .field("stream_priorities", priorities.list())
         .field("log", log.list())
         .object();
 }

@@ -196,6 +196,7 @@ struct State {
     std::map<std::string_view, uint64_t> calls;
     std::vector<std::string> violations;
     std::vector<LogEntry> log;
+    std::vector<int> stream_priorities;
     uint64_t ticks = 0;
     ptx::Counts counts;
     size_t peak_device_bytes = 0, waiting_threads = 0;

@@ -26,10 +26,11 @@ Ref<Stream> stream_to_issue_on(Handle handle) {
     return stream;
 }
 
-static void create_stream(Handle* handle, unsigned flags) {
+static void create_stream(Handle* handle, unsigned flags, int priority) {
     require(flags <= 1, INVALID_VALUE, "unknown flags");
     Ref<Context> context = current_context();
     out(handle) = add(state.streams, Stream{context, state.streams_created++, flags == 0});
+    state.stream_priorities.push_back(priority);
     if (flags == 0) context->blocking.push_back(state.streams[*handle]);
 }
 
@@ -42,9 +43,9 @@ static Ref<Work> end_of(Handle handle) {
     return handle <= legacy_stream ? append(*stream, {}) : stream->tail;
 }
 
-ENTRY(cuStreamCreate, (Handle* handle, unsigned flags), { create_stream(handle, flags); })
-ENTRY(cuStreamCreateWithPriority, (Handle* handle, unsigned flags, int),
-      { create_stream(handle, flags); })
+ENTRY(cuStreamCreate, (Handle* handle, unsigned flags), { create_stream(handle, flags, 0); })
+ENTRY(cuStreamCreateWithPriority, (Handle* handle, unsigned flags, int priority),
+      { create_stream(handle, flags, priority); })
 ENTRY(cuStreamGetCtx, (Handle handle, Handle* context),
       { out(context) = resolve_stream(handle)->context->handle; })
 ENTRY(cuStreamSynchronize, (Handle handle), { synchronize(end_of(handle)); })
