@@ -87,7 +87,7 @@ pub use self::{
     runtime::{
         DeviceBuffer, DeviceOperator, DeviceStep, HostOperator, HostStep, InputBuffer, Inputs,
         Latencies, Latency, Node, Outputs, OwnedTensor, Rehearsal, Runtime, RuntimeBuilder, Scope,
-        State, Stats, SubmitError, Submitted, Target, Tensor, Trace, Until, Weights,
+        State, Stats, SubmitError, Submitted, Target, Tensor, Trace, Until, UntilResults, Weights,
     },
     source::{Checkpoint, ImageFolder, LastBatch, Samples, Shard},
     tune::Tuning,

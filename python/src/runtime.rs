@@ -296,7 +296,7 @@ fn run_while_wanted(
     loop {
         let outputs = results.next().expect("it has not stopped")?;
         count += 1;
-        if results.size_hint().1 == Some(0) || wanted.strong_count() == 0 {
+        if results.has_stopped() || wanted.strong_count() == 0 {
             return Ok((count, outputs));
         }
     }

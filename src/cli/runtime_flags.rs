@@ -38,6 +38,14 @@ impl RuntimeFlags {
 pub struct Progress(ProgressBar);
 
 impl Progress {
+    pub fn without_end() -> Self {
+        let style = ProgressStyle::with_template("{pos} iterations in {elapsed}");
+        Self(
+            ProgressBar::no_length()
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner())),
+        )
+    }
+
     pub fn new(iterations: u64) -> Self {
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} iterations, {eta} left");
         let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());

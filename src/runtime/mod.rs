@@ -26,7 +26,7 @@ pub(crate) use self::memory::Consumer;
 pub use self::{
     api::{
         Latencies, Latency, Rehearsal, Runtime, RuntimeBuilder, Stats, SubmitError, Submitted,
-        Target, Until,
+        Target, Until, UntilResults,
     },
     executor::Trace,
     io::{InputBuffer, Inputs, Outputs, OwnedTensor, Scope, Tensor},

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use streamplan::{Backend, CompileOptions, Inputs, Memory, Policy, Runtime, Scope, Target};
+use streamplan::{
+    Backend, CompileOptions, Inputs, Memory, PlanStep, PlanTensor, Policy, Runtime, Scope, Target,
+};
 
 use crate::{
     compile, diamond, diamond_result,
@@ -54,10 +56,16 @@ fn on_streams_calls_equal_the_plans_counts() {
             |stream| plan.steps().filter(|step| step.stream() == Some(stream)).last().unwrap();
         let ends =
             (0..plan.streams()).filter(|&it| !awaited.contains(&last_on(it).index())).count();
+        // A caller may wait for any output alone.
+        let needs_event = |step: &PlanStep| {
+            let is_output = |it: PlanTensor| plan.outputs().any(|(name, _)| name == it.name());
+            let is_last = last_on(step.stream().unwrap()).index() == step.index();
+            is_last || awaited.contains(&step.index()) || step.outputs().any(is_output)
+        };
         let expected = counts([
             ("cuLaunchKernel", launches),
             ("cuStreamWaitEvent", waits),
-            ("cuEventRecord", awaited.len() + ends),
+            ("cuEventRecord", plan.steps().filter(needs_event).count()),
             ("cuEventSynchronize", ends),
         ]);
         assert_eq!(

@@ -125,3 +125,28 @@ fn a_filled_buffer_is_uploaded_from_where_it_is() {
     // A copy would need staging of its own.
     assert_eq!(session.report().live.pinned_bytes - before, 4096);
 }
+
+#[test]
+fn a_rehearsal_at_a_rate_reports_each_output_and_its_drops() {
+    let rehearse = |rate: &str| {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_streamplan"));
+        command.args([
+            "rehearse",
+            "examples/motion/graph.ron",
+            "--device",
+            "cpu",
+            "--threads",
+            "2",
+        ]);
+        let output =
+            command.args(["--iterations", "20", "--format", "json", "--rate", rate]).output();
+        serde_json::from_slice::<serde_json::Value>(&output.unwrap().stdout).ok()
+    };
+    // The detector takes 5 ms, so this rate is beyond any machine.
+    let report = rehearse("1e9").unwrap();
+    assert!((1..20).contains(&report["dropped"].as_u64().unwrap()), "{report}");
+    let figure = |output: &str, figure: &str| report["outputs"][output][figure].as_f64().unwrap();
+    assert!(figure("detection", "median_us") >= 5000.0, "{report}");
+    assert!(figure("track", "p99_us") >= figure("track", "median_us"), "{report}");
+    assert_eq!(["0", "-1", "nan", "1e-300"].map(rehearse), [None, None, None, None]);
+}

@@ -85,3 +85,24 @@ fn a_shard_resumes_only_with_its_state() {
         .map(|out| std::fs::read(folder.join(out).join("shard-1/sum.000001.npy")).unwrap());
     assert_eq!(whole, resumed);
 }
+
+#[test]
+fn a_run_stops_at_the_first_true_test_or_at_the_most() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let graph = r#"(state: [(name: "count", dtype: I32, shape: [], device: Gpu, next: "more")],
+        nodes: [(name: "more", op: "add", backend: Gpu, inputs: ["count"], params: (scalar: 1)),
+                (name: "done", op: "greater", backend: Gpu, inputs: ["more"], params: (scalar: 4))],
+        outputs: ["done"])"#;
+    std::fs::write(folder.join("g.ron"), graph).unwrap();
+    for (flags, count) in [("--in-flight 4", 5), ("--test-every 4", 8), ("--iterations 3", 3)] {
+        run(folder, &format!("--until done {flags} --out out{count} --save-state s")).unwrap();
+        assert_eq!(folder.join(format!("out{count}")).read_dir().unwrap().count(), count);
+        let saved = std::fs::read(folder.join("s")).unwrap();
+        let saved = safetensors::SafeTensors::deserialize(&saved).unwrap();
+        assert_eq!(saved.tensor("count").unwrap().data(), (count as i32).to_le_bytes());
+    }
+    let error = run(folder, "--until more --out never").unwrap_err();
+    assert!(error.contains("no output `more`") && !folder.join("never").exists(), "{error}");
+    assert!(run(folder, "--test-every 2").unwrap_err().contains("--until"));
+}

@@ -67,7 +67,11 @@ fn plans() {
         ("priority: 2", "priority: 200"),
     ];
     // On a stream of its own, the step needs its wait.
-    let plan = compile(&SOUND.replace(r#"otherwise: ["s"]"#, r#"otherwise: ["s"], stream: 3"#));
+    let plan = compile(
+        &SOUND
+            .replace("(scalar: 0)", "(scalar: 0), stream: 0")
+            .replace(r#", when: "go""#, r#", stream: 1, when: "go""#),
+    );
     let text = plan.to_ron();
     assert_snapshot(
         "refused_conditional_plans",

@@ -8,7 +8,7 @@ mod results;
 
 use std::{path::PathBuf, process::ExitCode, time::Instant};
 
-use streamplan::{BoxError, ErrorKind, Inputs, Plan, Runtime, Shard, SubmitError, Weights};
+use streamplan::{BoxError, ErrorKind, Inputs, Plan, Runtime, Shard, SubmitError, Until, Weights};
 
 use self::{inputs::InputFiles, out_folder::OutFolder, results::Results};
 use crate::{
@@ -44,9 +44,15 @@ pub struct Args {
     /// Write output NAME of iteration 7 to DIR/NAME.000007.npy [default: drop the outputs]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// How many iterations to run [default: the source's epoch, or else 1]
+    /// How many iterations to run, or with --until the most [default: the source's epoch, or else 1]
     #[arg(long, value_name = "N")]
     iterations: Option<u64>,
+    /// Stop after the first iteration in which this output, a Bool scalar, is true
+    #[arg(long, value_name = "NAME")]
+    until: Option<String>,
+    /// Test that output only in every Nth iteration, so that those between overlap [default: 1]
+    #[arg(long, value_name = "N", requires = "until", value_parser = clap::value_parser!(u64).range(1..))]
+    test_every: Option<u64>,
     /// The seed of shuffling and of random operators [default: that of --resume, or else 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -78,7 +84,11 @@ pub fn run(args: Args) -> Outcome {
     // After building, so that nobody gathers inputs for a plan that this command cannot run.
     files.check_names(&plan, &mut runtime)?;
     checks::flags(&args, &plan)?;
-    let iterations = count_iterations(&args, &mut runtime)?;
+    let mut iterations = count_iterations(&args, &mut runtime)?;
+    if let Some(name) = &args.until {
+        // It starts nothing, but refuses a wrong name before any file is touched.
+        drop(runtime.pipeline_until(Inputs::new(), &Until::new(name))?);
+    }
     let mut out = None;
     if let Some(given) = &args.out {
         let first = runtime.checkpoint().map_or(0, |start| start.next_iteration());
@@ -106,7 +116,14 @@ pub fn run(args: Args) -> Outcome {
 
     let start = Instant::now();
     let overlaps = args.runtime.in_flight != Some(1);
-    let outcome = iterate(&mut runtime, &inputs, iterations, overlaps, &mut results);
+    let outcome = match args.until.as_deref().filter(|_| iterations > 0) {
+        Some(name) => {
+            let (every, most) = (args.test_every.unwrap_or(1), iterations);
+            let ran = iterate_until(&mut runtime, inputs, (name, every, most), &mut results);
+            ran.map(|count| iterations = count)
+        }
+        None => iterate(&mut runtime, &inputs, iterations, overlaps, &mut results),
+    };
     let seconds = start.elapsed().as_secs_f64();
     if let Some(path) = &args.save_state {
         // A failure loses the state, and a checkpoint must not get ahead of that.
@@ -176,6 +193,7 @@ fn with_advice(error: streamplan::Error, plan: &Plan) -> BoxError {
 fn count_iterations(args: &Args, runtime: &mut Runtime) -> Result<u64, BoxError> {
     let iterations = match runtime.batches_in_epoch() {
         Some(0) => 0,
+        _ if args.until.is_some() => args.iterations.unwrap_or(u64::MAX),
         _ => args.iterations.or(runtime.left_in_epoch()).unwrap_or(1),
     };
     if let (None, 0, Some(epoch)) = (args.iterations, iterations, runtime.next_epoch()) {
@@ -208,6 +226,28 @@ fn iterate(
         progress.reach(received);
     }
     Ok(())
+}
+
+/// Returns how many iterations ran.
+fn iterate_until(
+    runtime: &mut Runtime,
+    inputs: Inputs,
+    (name, every, most): (&str, u64, u64),
+    results: &mut Results,
+) -> Result<u64, BoxError> {
+    let progress = Progress::without_end();
+    let mut iterations =
+        runtime.pipeline_until(inputs, &Until::new(name).every(every).at_most(most))?;
+    let mut count = 0;
+    while let Some(outputs) = iterations.next().transpose()? {
+        results.keep(&outputs, iterations.runtime())?;
+        count += 1;
+        progress.reach(count);
+        if iterations.has_stopped() && outputs.get(name)?.to_vec::<u8>()? == [0] {
+            log::warn!("`{name}` is still false after {}", counted(count, "iteration"));
+        }
+    }
+    Ok(count)
 }
 
 fn summary(

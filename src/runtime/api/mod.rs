@@ -18,7 +18,7 @@ pub use self::{
     pacing::{Latencies, Latency},
     rehearsal::Rehearsal,
     target::Target,
-    until::Until,
+    until::{Until, UntilResults},
 };
 use crate::{
     Error, ErrorKind, Plan, Result, State,

@@ -1,10 +1,7 @@
 //! Running a plan again and again, until one of its outputs says that it is done.
 
 use super::Runtime;
-use crate::{
-    DType, Error, ErrorKind, Inputs, Outputs, Result,
-    runtime::{engine::Ring, messages::bad_input},
-};
+use crate::{DType, Error, ErrorKind, Inputs, Outputs, Result, runtime::messages::bad_input};
 
 /// When [`Runtime::run_until`] stops.
 #[derive(Clone, Debug)]
@@ -53,7 +50,7 @@ impl Runtime {
         loop {
             // Each is freed before the next starts, so that addresses recur.
             let outputs = results.next().expect("it has not stopped")?;
-            if results.size_hint().1 == Some(0) {
+            if results.has_stopped() {
                 return Ok(outputs);
             }
         }
@@ -61,11 +58,7 @@ impl Runtime {
 
     /// As [`run_until`](Self::run_until), but yields every iteration's results. It ends after an
     /// error. If it is dropped sooner, the iterations that it has started are left to be received.
-    pub fn pipeline_until(
-        &mut self,
-        inputs: Inputs,
-        until: &Until,
-    ) -> Result<impl Iterator<Item = Result<Outputs>> + use<'_>> {
+    pub fn pipeline_until(&mut self, inputs: Inputs, until: &Until) -> Result<UntilResults<'_>> {
         if until.every == 0 || until.at_most == 0 {
             let message = "`every` and `at_most` count iterations, and must be at least 1";
             return Err(Error::new(ErrorKind::Setting, message));
@@ -83,13 +76,23 @@ impl Runtime {
         }
         // Any that are left were cancelled.
         self.ring.receive();
-        let (ring, until) = (&mut self.ring, until.clone());
-        Ok(Loop { ring, inputs, until, started: 0, received: 0, refusal: None, has_stopped: false })
+        Ok(UntilResults {
+            runtime: self,
+            inputs,
+            until: until.clone(),
+            started: 0,
+            received: 0,
+            refusal: None,
+            has_stopped: false,
+        })
     }
 }
 
-struct Loop<'a> {
-    ring: &'a mut Ring,
+/// The iterator of [`Runtime::pipeline_until`].
+#[derive(Debug)]
+#[must_use]
+pub struct UntilResults<'a> {
+    runtime: &'a mut Runtime,
     inputs: Inputs,
     until: Until,
     started: u64,
@@ -99,20 +102,31 @@ struct Loop<'a> {
     has_stopped: bool,
 }
 
-impl Loop<'_> {
+impl UntilResults<'_> {
+    /// Whether it has yielded its last result.
+    pub fn has_stopped(&self) -> bool {
+        self.has_stopped
+    }
+
+    /// The runtime, as for a checkpoint between results.
+    pub fn runtime(&self) -> &Runtime {
+        self.runtime
+    }
+
     fn advance(&mut self) -> Result<Outputs> {
         let Until { ref output, every, at_most } = self.until;
+        let ring = &mut self.runtime.ring;
         let next_test = (self.received / every + 1).saturating_mul(every).min(at_most);
         let outputs = if self.started == self.received && self.started + 1 == next_test {
             self.started += 1;
-            self.ring.run(&self.inputs, None)?
+            ring.run(&self.inputs, None)?
         } else {
-            while self.started < next_test && !self.ring.is_full() && self.refusal.is_none() {
-                self.refusal = self.ring.submit(&self.inputs).err();
+            while self.started < next_test && !ring.is_full() && self.refusal.is_none() {
+                self.refusal = ring.submit(&self.inputs).err();
                 self.started += 1;
             }
             let refused = || Err(self.refusal.take().expect("else an iteration has started"));
-            self.ring.receive().unwrap_or_else(refused)?
+            ring.receive().unwrap_or_else(refused)?
         };
         self.received += 1;
         if self.received == next_test {
@@ -122,7 +136,7 @@ impl Loop<'_> {
     }
 }
 
-impl Iterator for Loop<'_> {
+impl Iterator for UntilResults<'_> {
     type Item = Result<Outputs>;
 
     fn next(&mut self) -> Option<Result<Outputs>> {
@@ -132,12 +146,8 @@ impl Iterator for Loop<'_> {
         let result = self.advance();
         if result.is_err() {
             self.has_stopped = true;
-            while self.ring.receive().is_some() {}
+            while self.runtime.receive().is_some() {}
         }
         Some(result)
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        if self.has_stopped { (0, Some(0)) } else { (1, None) }
     }
 }
