@@ -16,6 +16,7 @@ pub const GRAPHS: &[&str] = &[
     include_str!("seeds/ragged.ron"),
     include_str!("seeds/random.ron"),
     include_str!("seeds/recipes.ron"),
+    include_str!("seeds/skipping.ron"),
     include_str!("seeds/state.ron"),
     include_str!("seeds/training.ron"),
     include_str!("seeds/unary.ron"),

@@ -1,4 +1,4 @@
-//! What both targets share.
+//! What the targets for graphs and plans share.
 
 #[path = "../damage/exercise.rs"]
 #[allow(dead_code, reason = "the graph target runs nothing")]
