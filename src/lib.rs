@@ -87,7 +87,7 @@ pub use self::{
     runtime::{
         DeviceBuffer, DeviceOperator, DeviceStep, HostOperator, HostStep, InputBuffer, Inputs,
         Latencies, Latency, Node, Outputs, OwnedTensor, Rehearsal, Runtime, RuntimeBuilder, Scope,
-        State, Stats, SubmitError, Submitted, Target, Tensor, Trace, Until, Weights,
+        State, Stats, SubmitError, Submitted, Target, Tensor, Trace, Until, UntilResults, Weights,
     },
     source::{Checkpoint, ImageFolder, LastBatch, Samples, Shard},
     tune::Tuning,
@@ -101,5 +101,7 @@ pub use self::interop::OnStream;
 #[doc = include_str!("../docs/tutorial.md")]
 #[doc = include_str!("../docs/runtime.md")]
 #[doc = include_str!("../docs/state.md")]
+#[doc = include_str!("../docs/live.md")]
+#[doc = include_str!("../docs/engines.md")]
 #[doc = include_str!("../docs/threads.md")]
 struct Manual;
