@@ -115,6 +115,7 @@ fn mistyped(rest: &str) -> Option<&'static str> {
         '\'' | '\u{2018}' | '\u{2019}' | '\u{201c}' | '\u{201d}' => "use plain double quotes",
         '{' => "this file is RON: records are written `(name: \"a\")`",
         '=' => "a field is written `name: value`",
+        '\u{1b}' => "this is a terminal's colour code; save the file without colours",
         '\u{a0}' => "this is a no-break space; use an ordinary one",
         _ => return None,
     })

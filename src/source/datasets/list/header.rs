@@ -24,22 +24,56 @@ pub(super) struct Columns {
     pub label: usize,
 }
 
+/// Lines of a title or of notes that may stand above a header.
+const MOST_NOTES: usize = 20;
+
+/// How many of these lines stand above a header that names both columns. None may be a row.
+pub(super) fn notes_above<'a>(
+    lines: impl Iterator<Item = &'a [u8]>,
+    folder: &Path,
+    splitter: &mut Splitter,
+) -> Option<usize> {
+    let mut notes = lines.take(MOST_NOTES + 1).take_while(|line| !mentions_a_file(line, folder));
+    notes.position(|line| naming_both_columns(line, splitter).is_some())
+}
+
+/// Whether a line starts with `# `, and is no row of a file with such a name.
+pub(super) fn is_comment(line: &[u8], folder: &Path) -> bool {
+    line.starts_with(b"# ") && !mentions_a_file(line, folder)
+}
+
+fn mentions_a_file(line: &[u8], folder: &Path) -> bool {
+    let ends = (1..line.len()).filter(|&end| fields::is_separator(line[end]));
+    // No path is longer, and the line may be.
+    let mut paths = ends.take_while(|&end| end <= 4096).map(|end| fields::bare(&line[..end]));
+    mentions_a_picture(line) || paths.any(|path| folder.join(as_path(path)).is_file())
+}
+
+fn words(line: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    line.split(|&byte| fields::is_separator(byte) || byte == b'"')
+}
+
+fn mentions_a_picture(line: &[u8]) -> bool {
+    words(line)
+        .map(as_path)
+        .any(|path| has_extension(&path, PICTURE_EXTENSIONS) || has_extension(&path, OTHER_FORMATS))
+}
+
+fn naming_both_columns(line: &[u8], splitter: &mut Splitter) -> Option<Header> {
+    let separators = SEPARATORS.into_iter().filter(|&it| it != b' ');
+    separators
+        .map(|separator| Header::of(line, separator, splitter))
+        .find(Header::names_both_columns)
+}
+
 /// A line is a header if it names both columns, or if no part of it could be a sample's path or
 /// label. Any other first line is a row, and so gets an error if it is a bad one.
 pub(super) fn recognize(line: &[u8], folder: &Path, splitter: &mut Splitter) -> Option<Header> {
-    let is_picture = |word: &[u8]| {
-        let path = &*as_path(word);
-        has_extension(path, PICTURE_EXTENSIONS) || has_extension(path, OTHER_FORMATS)
-    };
-    let mut words = line.split(|&byte| fields::is_separator(byte) || byte == b'"');
-    if words.clone().any(is_picture) {
+    if mentions_a_picture(line) {
         return None;
     }
-    for separator in SEPARATORS.into_iter().filter(|&it| it != b' ') {
-        let header = Header::of(line, separator, splitter);
-        if header.names_both_columns() {
-            return Some(header);
-        }
+    if let Some(header) = naming_both_columns(line, splitter) {
+        return Some(header);
     }
     let outside_quotes = line.split(|&byte| byte == b'"').step_by(2).flatten();
     let separator =
@@ -57,7 +91,7 @@ pub(super) fn recognize(line: &[u8], folder: &Path, splitter: &mut Splitter) -> 
         |word: &[u8]| matches!(word, [b'0'..=b'9', ..] | [b'-' | b'+' | b'.', b'0'..=b'9', ..]);
     // pandas calls an index that it has read back "Unnamed: 0".
     let has_label = fields.iter().any(|field| is_number(field))
-        || words.rfind(|word| !word.is_empty()).is_some_and(is_number);
+        || words(line).rfind(|word| !word.is_empty()).is_some_and(is_number);
     let has_path = line.contains(&b'/') || line.contains(&b'\\');
     (!has_label && !has_path).then(|| Header::of(line, separator, splitter))
 }

@@ -46,10 +46,21 @@ impl List {
             Error::new(ErrorKind::Input, format!("{}, line {number}: {problem}", file.display()))
         };
         let (mut rows, mut splitter) = (lines(text), Splitter::new());
-        let mut first = rows.find(|(_, line)| !is_blank(line) && !is_preamble(line));
+        let folder = list.folder().to_owned();
+        let has_content = |line: &[u8]| !is_blank(line) && !is_preamble(line);
+        let top = lines(text).map(|(_, line)| line).filter(|line| has_content(line));
+        let mut top_rows = rows.by_ref().filter(|(_, line)| has_content(line));
+        let mut first = match header::notes_above(top, &folder, &mut splitter) {
+            Some(notes) => top_rows.nth(notes).inspect(|(number, _)| {
+                if notes > 0 {
+                    log::info!("{}: passed over what stands above line {number}", file.display());
+                }
+            }),
+            None => top_rows.find(|(_, line)| !header::is_comment(line, &folder)),
+        };
         let mut columns = None;
         if let Some((number, line)) = first
-            && let Some(mut header) = header::recognize(line, list.folder(), &mut splitter)
+            && let Some(mut header) = header::recognize(line, &folder, &mut splitter)
         {
             first = None;
             if !header.is_familiar() {
@@ -66,6 +77,7 @@ impl List {
             let row = match &columns {
                 Some(columns) => fields::whole_row(line, &mut rows, columns.separator)
                     .and_then(|row| in_columns(&row, columns, &mut splitter)),
+                None if header::is_comment(line, &folder) => continue,
                 None => list.path_then_label(line, &mut splitter),
             };
             row.and_then(|(path, label)| list.push(path, label, number))

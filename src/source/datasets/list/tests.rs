@@ -157,3 +157,18 @@ fn no_line_of_any_text_vanishes() {
     }
     assert!(accepted > 10, "{accepted}");
 }
+
+#[test]
+fn titles_and_comments_are_passed_over_but_no_row_is() {
+    for text in [
+        "Pets report,\n,\npath,label\na.jpg,3\n",
+        "# Exported: 2024-09-07\n# Source: a/b\nlabel,path\n3,a.jpg\n",
+        "# 1 picture of 2024\na.jpg 3\n# the end\n",
+    ] {
+        assert_eq!(rows(text, &[]).unwrap(), ["a.jpg=3"], "{text}");
+    }
+    assert_eq!(rows("# 1,0\n# 2.png,1\n", &["# 1"]).unwrap(), ["# 1=0", "# 2.png=1"]);
+    for text in ["b.jpg,1\npath,label\na.jpg,3\n", "b,1\npath,label\na.jpg,3\n"] {
+        assert!(rows(text, &["b"]).unwrap_err().contains("line 2"), "{text}");
+    }
+}
