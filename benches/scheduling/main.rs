@@ -8,7 +8,7 @@ mod reference;
 mod shapes;
 
 use std::{
-    env, fs,
+    env, fmt, fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Instant,
@@ -50,20 +50,40 @@ fn cell(row: &Row, column: &str) -> String {
     row.get(column).map_or("-".to_owned(), |value| value.to_string())
 }
 
+/// How often a figure equals its reference, among the graphs that have one.
+#[derive(Clone, Copy, Default)]
+struct Score {
+    met: usize,
+    known: usize,
+}
+
+impl Score {
+    fn add(&mut self, figure: f64, reference: Option<f64>) {
+        self.known += usize::from(reference.is_some());
+        self.met += usize::from(reference == Some(figure));
+    }
+}
+
+impl fmt::Display for Score {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {}", self.met, self.known)
+    }
+}
+
 fn minimal(folder: &Path, rows: &[Row]) {
     heading(
         "Graph|Nodes|Streams: minimal|optimum|DALI|Nimble|Waits: minimal|optimum|DALI|\
          Arena / floor|largest first|Compile, ms",
     );
-    let (mut exact, mut like_dali, mut ratios) = (0, 0, Vec::new());
+    let [mut streams_met, mut waits_met, mut dali_streams, mut dali_waits] = [Score::default(); 4];
+    let mut ratios = Vec::new();
     for row in rows {
         let Figures { streams, waits, bytes, .. } = row.compile(folder, Policy::Minimal);
         let dfs = row.compile(folder, Policy::Dfs);
-        let meets = |value, column| row.get(column).is_none_or(|wanted| value == wanted);
-        exact += usize::from(meets(streams, "min_streams") && meets(waits, "min_waits"));
-        like_dali += usize::from(
-            meets(dfs.streams, "dali_streams") && meets(dfs.waits, "dali_waits_pruned"),
-        );
+        streams_met.add(streams, row.get("min_streams"));
+        waits_met.add(waits, row.get("min_waits"));
+        dali_streams.add(dfs.streams, row.get("dali_streams"));
+        dali_waits.add(dfs.waits, row.get("dali_waits_pruned"));
         let floor = row.get("floor_bytes").filter(|&floor| floor > 0.0);
         ratios.extend(floor.map(|floor| bytes / floor));
         let over_floor = |bytes: Option<f64>| {
@@ -86,11 +106,11 @@ fn minimal(folder: &Path, rows: &[Row]) {
         );
     }
     let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-    let (count, worst) = (rows.len(), ratios.into_iter().fold(1.0, f64::max));
+    let worst = ratios.into_iter().fold(1.0, f64::max);
     println!(
-        "\n`minimal` is at the optimum on {exact} of {count} graphs. Arena over floor: {mean:.4} in \
-         the geometric mean, {worst:.4} at worst. `dfs` has DALI's streams and pruned waits on \
-         {like_dali} of {count}."
+        "\n`minimal` has the fewest streams on {streams_met} graphs, and the fewest waits on \
+         {waits_met}. Arena over floor: {mean:.4} in the geometric mean, {worst:.4} at worst. `dfs` \
+         has DALI's streams on {dali_streams}, and its pruned waits on {dali_waits}."
     );
 }
 

@@ -8,13 +8,13 @@ pub const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/schedulin
 
 pub struct Row {
     pub name: String,
-    cells: BTreeMap<String, f64>,
+    cells: BTreeMap<String, Option<f64>>,
 }
 
 impl Row {
-    /// `None` where the table has a dash.
+    /// `None` where the table has a dash. A column that it lacks is a panic.
     pub fn get(&self, column: &str) -> Option<f64> {
-        self.cells.get(column).copied()
+        *self.cells.get(column).unwrap_or_else(|| panic!("{} has no `{column}`", self.name))
     }
 
     pub fn compile(&self, folder: &Path, policy: Policy) -> Figures {
@@ -27,11 +27,13 @@ pub fn rows(folder: &Path) -> Vec<Row> {
     let text = fs::read_to_string(folder.join("reference.tsv")).expect("reference.tsv");
     let mut lines = text.lines().map(|line| line.split('\t').collect::<Vec<_>>());
     let columns = lines.next().expect("a heading");
-    let row = |cells: Vec<&str>| Row {
-        name: cells[0].to_owned(),
-        cells: (columns.iter().zip(&cells))
-            .filter_map(|(column, cell)| Some((column.to_string(), cell.parse().ok()?)))
-            .collect(),
+    let row = |cells: Vec<&str>| {
+        let mut row = Row { name: cells[0].to_owned(), cells: BTreeMap::new() };
+        for (column, cell) in columns.iter().zip(&cells).skip(1) {
+            let number = (*cell != "-").then(|| cell.parse().expect("a number or a dash"));
+            row.cells.insert(column.to_string(), number);
+        }
+        row
     };
     lines.map(row).collect()
 }

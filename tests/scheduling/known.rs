@@ -42,9 +42,16 @@ fn dali_cases_get_dalis_streams() {
 }
 
 /// The graphs that compile quickly without optimization. The benchmark has them all.
-fn small_rows(nodes: f64) -> impl Iterator<Item = reference::Row> {
-    let rows = reference::rows(Path::new(reference::FOLDER));
-    rows.into_iter().filter(move |row| row.get("nodes") < Some(nodes))
+fn small_rows(nodes: f64) -> Vec<reference::Row> {
+    let mut rows = reference::rows(Path::new(reference::FOLDER));
+    rows.retain(|row| row.get("nodes").unwrap() < nodes);
+    assert!(rows.len() >= 15, "only {} graphs are small enough", rows.len());
+    rows
+}
+
+/// These graphs have host nodes, and so a reference for their streams alone.
+fn has_only_streams(row: &reference::Row) -> bool {
+    row.name.starts_with("dali_")
 }
 
 #[test]
@@ -59,7 +66,8 @@ fn dfs_and_minimal_meet_the_reference() {
             (minimal.waits, "min_waits"),
             (minimal.bytes, "floor_bytes"),
         ] {
-            assert!(row.get(column).is_none_or(|it| it == value), "{} {column} {value}", row.name);
+            let is_known = column.ends_with("streams") || !has_only_streams(&row);
+            assert_eq!(row.get(column), is_known.then_some(value), "{} {column}", row.name);
         }
     }
 }
@@ -67,12 +75,12 @@ fn dfs_and_minimal_meet_the_reference() {
 #[test]
 fn auto_is_as_fast_as_heft_with_fewer_waits() {
     let (mut waits, mut heft_waits) = (0.0, 0.0);
-    for row in small_rows(260.0) {
-        let Some(heft) = row.get("heft8_us") else { continue };
+    for row in small_rows(260.0).into_iter().filter(|row| !has_only_streams(row)) {
+        let heft = row.get("heft8_us").unwrap();
         let auto = row.compile(Path::new(reference::FOLDER), Auto);
         assert!(auto.time_us <= 1.03 * heft, "{} takes {}", row.name, auto.time_us);
         waits += auto.waits;
         heft_waits += row.get("heft8_waits").unwrap();
     }
-    assert!(waits <= 0.65 * heft_waits, "{waits} against {heft_waits}");
+    assert!(waits > 0.0 && waits <= 0.65 * heft_waits, "{waits} against {heft_waits}");
 }
