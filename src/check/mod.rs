@@ -14,8 +14,8 @@
 //! memory shared. That a runtime keeps this order is proved when it lowers the plan.
 //!
 //! It proves nothing of what an external operator or a graph's kernel does, nor that a plan is fast
-//! or comes from any particular graph: the options that it lists are only a record. It shares no
-//! logic with the scheduler.
+//! or comes from any particular graph: the options that it lists are only a record. It uses no
+//! code of the scheduler, but both rely on what `program` says of aliases, alignment and work in place.
 
 /// Returns a damaged-plan error unless the condition holds.
 macro_rules! require {
