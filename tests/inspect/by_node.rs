@@ -129,3 +129,14 @@ fn conditions_priorities_and_pins_show_in_every_form() {
         );
     }
 }
+
+#[test]
+fn every_form_copes_with_idle_streams() {
+    let on = |stream| compile(&graph(&crate::node("a", &[""; 0], stream)), Policy::Auto);
+    let plan = on("stream: 3");
+    assert!(plan.listing().to_string().contains("stream 3\n  a = "));
+    assert!(by_node(&plan).ends_with("; pinned to stream 3\n  starts a stream\n"));
+    assert!(plan.explain("a").unwrap().contains("Stream 3, of 4 in all"));
+    assert!(plan.to_html().unwrap().contains("s3 · pinned"));
+    assert!(plan.diff(&on("stream: 1")).to_string().contains("a: pinned stream 3 -> 1"));
+}
