@@ -159,6 +159,13 @@ fn the_command_warns_once_where_exif_turns_pictures_away_from_their_masks() {
 }
 
 #[test]
+fn a_mask_needs_no_closing_chunk() {
+    let mut mask = flat(7);
+    mask.truncate(mask.len() - 12);
+    assert_eq!(classes(with_mask(mask), "U8").unwrap(), [7; 3]);
+}
+
+#[test]
 fn a_bad_mask_is_named_with_its_cause() {
     let folder = folder_of(&[noise([1, 3, 3], 0)]);
     let named = || ImageFolder::new(folder.path()).skip_broken(true);

@@ -5,7 +5,7 @@ mod format;
 mod jpeg;
 pub(crate) mod memory;
 mod orientation;
-mod png;
+pub(crate) mod png;
 mod webp;
 mod window;
 

@@ -47,21 +47,9 @@ impl<'a> Png<'a> {
         block.into_iter().collect()
     }
 
-    /// The file with its closing chunk, without which the crate takes even whole pixels as cut.
-    fn with_end(&self) -> Result<Cow<'a, [u8]>, Failure> {
-        const END: &[u8] = b"\0\0\0\0IEND\xae\x42\x60\x82";
-        let whole: usize = chunks(self.file).map(|(_, data)| CHUNK_FRAME_BYTES + data.len()).sum();
-        let (chunks, rest) = self.file.split_at(SIGNATURE_BYTES + whole);
-        if rest.len() >= END.len() || !END.starts_with(rest) {
-            return Ok(self.file.into());
-        }
-        memory::check_room(self.file.len() as u64)?;
-        Ok([chunks, END].concat().into())
-    }
-
     pub fn decode(&self, window: &Window, out: &mut [u8]) -> Result<(), Failure> {
         memory::check_room(BUFFERED_ROWS * self.row_bytes)?;
-        let file = self.with_end()?;
+        let file = with_end(self.file)?;
         let is_closed_here = matches!(file, Cow::Owned(_));
         let damage = |usual| if is_closed_here { Failure::EndsEarly } else { usual };
         let mut decoder = png::Decoder::new(Cursor::new(file));
@@ -103,6 +91,18 @@ fn failure(error: DecodingError, damage: Failure) -> Failure {
         }
         DecodingError::Format(_) | DecodingError::Parameter(_) => damage,
     }
+}
+
+/// The file with its closing chunk, without which the crate takes even whole pixels as cut.
+pub(crate) fn with_end(file: &[u8]) -> Result<Cow<'_, [u8]>, Failure> {
+    const END: &[u8] = b"\0\0\0\0IEND\xae\x42\x60\x82";
+    let whole: usize = chunks(file).map(|(_, data)| CHUNK_FRAME_BYTES + data.len()).sum();
+    let (chunks, rest) = file.split_at(SIGNATURE_BYTES + whole);
+    if rest.len() >= END.len() || !END.starts_with(rest) {
+        return Ok(file.into());
+    }
+    memory::check_room(file.len() as u64)?;
+    Ok([chunks, END].concat().into())
 }
 
 /// The kind and the data of each whole chunk before the closing one.

@@ -2,7 +2,10 @@
 
 use std::io::Cursor;
 
-use crate::{BoxError, source::decode::memory};
+use crate::{
+    BoxError,
+    source::decode::{memory, png::with_end},
+};
 
 /// A class for each pixel, packed as in the file.
 pub(crate) struct Mask {
@@ -17,11 +20,11 @@ impl Mask {
         [height, width]: [u32; 2],
         most: u16,
     ) -> Result<Self, BoxError> {
-        if !file.starts_with(b"\x89PNG") {
+        if !file.starts_with(b"\x89PNG\r\n\x1a\n") {
             return Err("it is not a PNG file".into());
         }
         let damaged = |_| "the PNG is damaged, or ends before the mask does";
-        let mut decoder = png::Decoder::new(Cursor::new(file));
+        let mut decoder = png::Decoder::new(Cursor::new(with_end(file)?));
         decoder.set_ignore_text_chunk(true);
         decoder.set_ignore_iccp_chunk(true);
         let header = decoder.read_header_info().map_err(damaged)?;

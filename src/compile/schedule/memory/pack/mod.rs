@@ -66,7 +66,8 @@ impl Packer {
     }
 
     /// Lowers the packing until it is at `goal`, is proved least, or `effort` is spent. A long
-    /// search calls `report` with the height so far and the percentage of its work that is done.
+    /// search calls `report` with the height so far and the percentage of its work that is done,
+    /// which is 0 during the greedy passes before it.
     pub fn improve(&mut self, effort: Effort, goal: u64, report: &dyn Fn(u64, u64)) {
         if self.offsets.is_empty() {
             self.conflicts = Conflicts::new(&self.problem);
@@ -75,7 +76,12 @@ impl Packer {
                 self.has_tried_first_fit = true;
             }
         }
+        let mut reported = self.greedy.work;
         while self.wants_pass(effort, goal) {
+            if self.greedy.work > reported + REPORT_AFTER {
+                reported = self.greedy.work;
+                report(self.height, 0);
+            }
             let floor = self.floor.is_heaviest.then_some(self.least);
             let offsets = self.greedy.pass(&self.problem, floor);
             self.offer(&offsets);
