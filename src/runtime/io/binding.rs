@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     inputs::{Destination, Given, Inputs},
-    ports::{Port, Ports, Role, UploadRoute, unknown},
+    ports::{Port, Ports, Role, UploadRoute, stands_for, unknown},
 };
 use crate::{
     DType, Dim, Error, Result,
@@ -301,10 +301,6 @@ fn as_zeros_and_ones(held: &Region, bytes: usize) -> Result<Option<Region>> {
     }
     let flags: Vec<u8> = given.iter().map(|&byte| u8::from(byte != 0)).collect();
     Region::copied(DType::Bool, &held.shape, &flags).map(Some)
-}
-
-pub(crate) fn stands_for(given: DType, wanted: DType) -> bool {
-    given == wanted || (given, wanted) == (DType::U8, DType::Bool)
 }
 
 fn check_raw(port: &Port, address: u64, allocator: &Allocator) -> Result<()> {

@@ -12,8 +12,8 @@ mod store;
 mod tensor;
 
 pub(crate) use self::{
-    binding::{Binding, Upload, stands_for},
-    ports::{Ports, alignments, unknown},
+    binding::{Binding, Upload},
+    ports::{Ports, alignments, stands_for, unknown},
 };
 pub use self::{
     input_buffer::InputBuffer, inputs::Inputs, outputs::Outputs, owned::OwnedTensor, scope::Scope,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::{
-    Dim, Error, Result,
+    DType, Dim, Error, Result,
     program::{ALIGNMENT, Memory, Place, Program, Tensor, TensorId},
     runtime::{
         memory::{Allocator, Block, FreeList},
@@ -180,6 +180,11 @@ pub(crate) fn alignments(program: &Program) -> Vec<u64> {
         *alignment = (program[id].ty.dtype.size() as u64).max(*alignment);
     }
     alignments
+}
+
+/// Rust has no element type for Bool but `u8`.
+pub(crate) fn stands_for(given: DType, wanted: DType) -> bool {
+    given == wanted || (given, wanted) == (DType::U8, DType::Bool)
 }
 
 pub(crate) fn unknown<'a>(

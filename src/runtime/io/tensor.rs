@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    binding::stands_for,
+    ports::stands_for,
     scope::Scope,
     store::{Entry, Store},
 };
