@@ -90,13 +90,13 @@ impl fmt::Display for Report<'_> {
         if parts.len() > 1 {
             write!(f, ": {}", parts.join(", "))?;
         }
-        if total > 0 {
-            write!(f, "\npacking  {}", Packing::of(program))?;
-        }
         for peak in lifetimes::peaks(program, &lifetimes::of_temporaries(&facts)) {
             let live = words::short_list(peak.live.iter().map(|&id| Name(&program[id].name)));
             let (bytes, memory, time) = (ByteSize(peak.bytes), peak.memory.name(), Time(peak.time));
             write!(f, "\npeak     {bytes} live in {memory} at {time}: {live}")?;
+        }
+        if total > 0 {
+            write!(f, "\npacking  {}", Packing::of(program))?;
         }
         Ok(())
     }

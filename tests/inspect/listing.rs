@@ -123,7 +123,7 @@ fn awkward_names_are_quoted_and_keep_to_their_line() {
 fn the_report_names_the_peak_and_what_is_live_then() {
     let peak = |text: &str| {
         let report = compile(text, Policy::Single).report().to_string();
-        report.lines().last().unwrap().to_owned()
+        report.lines().find(|line| line.starts_with("peak")).unwrap().to_owned()
     };
     let diamond = sketch("a b:a c:a d:b,c");
     assert_eq!(peak(&diamond), "peak     768 B live in device at 2.0 us: a, b, c");

@@ -136,7 +136,7 @@ const details = (() => {
   function ofArena({ name, bytes, peak, time, live }) {
     const liveLine = (index) =>
       line(tensorLink(tensors[index]), ` ${formatBytes(tensors[index].bytes)}`, lifeOf(tensors[index]));
-    const why = "It must serve every order that the waits allow, and not only the modelled one.";
+    const why = "It holds padding too, and must serve every order that the waits allow.";
     return [
       element("h2", {}, `Peak of ${name} memory`),
       line(`${formatBytes(peak)} live at ${formatTime(time, 6)}`),

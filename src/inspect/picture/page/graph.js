@@ -120,6 +120,7 @@ const graph = (() => {
     PageUp: () => turn(-1),
   };
   listenToKeys(view, { pan, zoom, fit, walk, jump, others });
+  byId("condition-key").hidden = steps.every(({ when }) => when === null);
   menu.hidden = sheets[0] === whole;
   menu.onchange = () => open(sheets[menu.selectedIndex]);
   byId("graph-up").onclick = () => {
