@@ -23,7 +23,7 @@ use crate::{
     source::Source,
     state::{State, Weights},
     tensor::{Held, Tensor},
-    waiting::{briefly, dispose, wait, wait_with},
+    waiting::{Turns, briefly, dispose, wait, wait_with},
 };
 
 /// Built-in steps that are modelled to take less than this in all run on the calling thread. They
@@ -35,7 +35,7 @@ type Tensors<'py> = Vec<(String, Bound<'py, Tensor>)>;
 #[pyclass(frozen, module = "streamplan._native")]
 pub struct Runtime {
     /// `None` once it is closed. The outer lock is only held together with the GIL.
-    queue: Mutex<Option<Arc<Mutex<Queue>>>>,
+    queue: Mutex<Option<Arc<Turns<Queue>>>>,
     target: Target,
     is_brief: bool,
     caller: Caller,
@@ -116,7 +116,7 @@ impl Runtime {
         if target != Target::Cpu {
             process.use_cuda(py)?;
         }
-        let queue = Mutex::new(Some(Arc::new(Mutex::new(Queue::new(runtime)))));
+        let queue = Mutex::new(Some(Arc::new(Turns::new(Queue::new(runtime)))));
         Ok(Self { queue, target, is_brief, caller, is_closed, process })
     }
 
@@ -176,8 +176,16 @@ impl Runtime {
         Ok(Pending(Inheritable::new(ticket)))
     }
 
-    /// Returns whether the iteration has ended.
-    fn wait(&self, py: Python<'_>, pending: &Pending, timeout: Option<Duration>) -> PyResult<bool> {
+    /// Returns whether the iteration has ended. If the caller `will_persist` and is an operator, it
+    /// may hold the only permit, and so must work on the iteration to its end.
+    fn wait(
+        &self,
+        py: Python<'_>,
+        pending: &Pending,
+        timeout: Duration,
+        will_persist: bool,
+    ) -> PyResult<bool> {
+        let timeout = Some(timeout).filter(|_| !(will_persist && Caller::any_is_calling()));
         let ticket = pending.ticket(py)?;
         if ticket.end().is_none() {
             let ticket = ticket.clone();
@@ -252,12 +260,12 @@ impl Runtime {
     ) -> PyResult<T> {
         let queue = self.queue(py)?;
         if self.is_brief {
-            return briefly(py, move || work(&mut lock(&queue)));
+            return briefly(py, move || work(&mut queue.take()));
         }
         wait_with(py, queue, work)
     }
 
-    fn queue(&self, py: Python<'_>) -> PyResult<Arc<Mutex<Queue>>> {
+    fn queue(&self, py: Python<'_>) -> PyResult<Arc<Turns<Queue>>> {
         self.process.check(py, "runtime")?;
         if self.caller.is_calling() {
             let message = "an operator or a sequence cannot use the runtime that calls it";

@@ -1,9 +1,6 @@
 //! What runtimes share: weights and state.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex},
-};
+use std::{path::PathBuf, sync::Arc};
 
 use pyo3::prelude::*;
 
@@ -12,7 +9,7 @@ use crate::{
     error::OrRaise,
     process::Inheritable,
     tensor::{Held, Tensor},
-    waiting::{wait, wait_with},
+    waiting::{Turns, wait, wait_with},
 };
 
 #[pyclass(frozen, module = "streamplan._native")]
@@ -46,7 +43,7 @@ impl Weights {
 pub struct State {
     state: Inheritable<streamplan::State>,
     /// Keeps the calls in order, also after one is interrupted.
-    turn: Arc<Mutex<()>>,
+    turn: Arc<Turns<()>>,
 }
 
 impl State {

@@ -8,7 +8,7 @@ use std::{
     cell::Cell,
     panic::{self, AssertUnwindSafe},
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, MutexGuard,
         atomic::{AtomicBool, Ordering::SeqCst},
         mpsc::{self, Receiver, RecvTimeoutError, Sender},
     },
@@ -82,17 +82,35 @@ pub fn wait<T: Send + 'static>(
     Ok(result)
 }
 
+/// A value that threads take turns with. One that waits goes before one that comes back for more.
+#[derive(Default)]
+pub struct Turns<S> {
+    next_in_line: Mutex<()>,
+    value: Mutex<S>,
+}
+
+impl<S> Turns<S> {
+    pub fn new(value: S) -> Self {
+        Self { next_in_line: Mutex::new(()), value: Mutex::new(value) }
+    }
+
+    pub fn take(&self) -> MutexGuard<'_, S> {
+        let _next = lock(&self.next_in_line);
+        lock(&self.value)
+    }
+}
+
 /// As [`wait`], for work on something that threads take turns with. Work that is interrupted
 /// before its turn is never done, so it cannot come after a later call's.
 pub fn wait_with<S: Send + 'static, T: Send + 'static>(
     py: Python<'_>,
-    shared: Arc<Mutex<S>>,
+    shared: Arc<Turns<S>>,
     work: impl FnOnce(&mut S) -> T + Send + 'static,
 ) -> PyResult<T> {
     let wanted = Arc::new(AtomicBool::new(true));
     let is_wanted = wanted.clone();
     let result = wait(py, move || {
-        let mut turn = lock(&shared);
+        let mut turn = shared.take();
         is_wanted.load(SeqCst).then(|| work(&mut turn))
     });
     wanted.store(false, SeqCst);

@@ -158,7 +158,7 @@ class Runtime:
         is full, the oldest that waits is dropped.
         """
         tensors, named = to_tensors(inputs, self._input_types, "input"), list((dims or {}).items())
-        return Pending(self, self._native, self._native.submit(tensors, named, drop_oldest))
+        return Pending(self, self._native.submit(tensors, named, drop_oldest))
 
     def input_buffer(self, name: str, shape: Sequence[int]) -> InputBuffer:
         """Memory to fill with a value for the input `name`. It is pinned if that is on a GPU."""

@@ -89,3 +89,16 @@ def test_the_solver_agrees_with_numpy():
     example = Path(__file__).parents[2] / "examples" / "conjugate_gradient.py"
     done = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True)
     assert float(done.stdout.split()[-1]) < 1e-8
+
+
+def test_a_waiting_consumer_lets_another_thread_submit_and_cancel():
+    started, release = threading.Event(), threading.Event()
+    operators = {"my.slow": lambda x: started.set() or (release.wait(60) and x)}
+    runtime = sp.Runtime(sums(slow=True), "cpu", threads=2, in_flight=1, operators=operators)
+    consumer = threading.Thread(target=runtime.submit({"x": 1}).result)
+    consumer.start()
+    started.wait(60)
+    consumer.join(0.05)
+    assert runtime.submit({"x": 2}, drop_oldest=True).cancel() and consumer.is_alive()
+    release.set()
+    consumer.join()

@@ -138,6 +138,43 @@ fn a_skipped_block_keeps_its_state_and_conditions_nest(target: Target) {
     }
 }
 
+fn states_are_kept_however_a_skipped_block_writes_them(target: Target) {
+    // Each body leaves `x` in the first row of `ring`, or of `self`, unless a condition is false.
+    let put = r#"name: "put", op: "update", inputs: ["ring", "x", "at"]"#;
+    let most = r#"(name: "self", op: "max", inputs: ["new"], params: (axes: [0]))"#;
+    let bodies = [
+        format!(r#"({put}, outputs: [(name: "new")], when: "flag", otherwise: ["ring"]), {most}"#),
+        format!(r#"({put}), (name: "new", op: "relu", inputs: ["put"]), {most}"#),
+        format!(r#"(name: "new", op: "reshape", inputs: ["x"], params: (shape: [1, 2])), {most}"#),
+        r#"(name: "self", op: "relu", inputs: ["x"], when: "flag"),
+           (name: "new", op: "reshape", inputs: ["self"], params: (shape: [1, 2]))"#
+            .to_owned(),
+    ];
+    for body in bodies {
+        let plan = compile(&format!(
+            r#"({HEAD},
+            blocks: [
+                (name: "cache", inputs: ["x", "flag"], constants: [(name: "at", dtype: I32, shape: [], values: 0)],
+                 state: [(name: "ring", dtype: I32, shape: [1, 2], device: Gpu, next: "new"),
+                         (name: "last", dtype: I32, shape: [2], next: "self")],
+                 nodes: [{body}], outputs: ["self"]),
+                (name: "wrapper", inputs: ["x", "flag"], outputs: ["v"],
+                 nodes: [(name: "v", use: "cache", inputs: ["x", "flag"], when: "flag", otherwise: ["x"])]),
+            ],
+            nodes: [(name: "u", use: "wrapper", inputs: ["x", "inner"], when: "outer")], outputs: ["u"])"#
+        ));
+        let (mut runtime, mut kept) = (builder(&plan, target).build().unwrap(), 0);
+        for x in 1..9 {
+            let (outer, inner) = (x % 3 != 0, x % 2 == 1);
+            kept = if outer && inner { x } else { kept };
+            let outputs = runtime.run(given(x, outer, inner)).unwrap();
+            assert_eq!(values(&outputs, "u")[0], if outer { x } else { 0 }, "{x}: {body}");
+            let first = |name| runtime.state().get(name).unwrap().to_vec::<i32>().unwrap()[0];
+            assert_eq!(["u.v.ring", "u.v.last"].map(first), [kept; 2], "{x}: {body}");
+        }
+    }
+}
+
 fn one_tensor_is_an_output_on_both_devices(target: Target) {
     for backend in ["Cpu", "Gpu"] {
         let plan = compile(&format!(
@@ -158,5 +195,6 @@ conformance![
     full_pipelines_and_rehearsals_keep_their_order,
     a_skipped_operator_is_not_called,
     a_skipped_block_keeps_its_state_and_conditions_nest,
+    states_are_kept_however_a_skipped_block_writes_them,
     one_tensor_is_an_output_on_both_devices,
 ];

@@ -58,6 +58,31 @@ fn a_run_ends_exactly_at_the_first_test_that_passes(target: Target) {
     assert_eq!(total(&runtime), 0);
 }
 
+fn any_byte_but_zero_is_true_in_a_loop_too(target: Target) {
+    let plan = compile(
+        r#"(backend: Gpu, inputs: [(name: "x", dtype: Bool, shape: [], device: Gpu)],
+        nodes: [(name: "done", op: "copy", inputs: ["x"]), (name: "y", op: "cast", inputs: ["x"], params: (dtype: "I32"))],
+        outputs: ["done", "y"])"#,
+    );
+    let (mut runtime, inputs) = (builder(&plan, target).build().unwrap(), Inputs::new());
+    let last = runtime.run_until(inputs.host("x", &[], &[255u8]), &Until::new("done")).unwrap();
+    assert_eq!(value(&last, "y"), 1);
+}
+
+fn no_early_output_comes_from_a_lost_state(target: Target) {
+    let plan = compile(
+        r#"(backend: Gpu, inputs: [(name: "x", dtype: I32, shape: [], device: Gpu)],
+        state: [(name: "seen", dtype: I32, shape: [4], device: Gpu, next: "put")],
+        nodes: [(name: "put", op: "update", inputs: ["seen", "x", "x"]), (name: "y", op: "max", inputs: ["put"])],
+        outputs: ["y"])"#,
+    );
+    let mut runtime = builder(&plan, target).in_flight(2).build().unwrap();
+    runtime.submit(x(9)).unwrap();
+    let second = runtime.submit(x(1)).map_err(streamplan::Error::from);
+    let error = second.and_then(|it| runtime.output(it, "y", PATIENCE)).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::StateLost);
+}
+
 /// `slow` takes as long as the test likes: each call waits to be sent whether it succeeds.
 fn with_a_slow_branch(target: Target, depth: usize) -> (Runtime, mpsc::Sender<bool>) {
     let plan = compile(&format!(
@@ -195,6 +220,8 @@ fn the_solver_finds_what_was_multiplied(target: Target) {
 
 conformance![
     a_run_ends_exactly_at_the_first_test_that_passes,
+    any_byte_but_zero_is_true_in_a_loop_too,
+    no_early_output_comes_from_a_lost_state,
     urgent_outputs_pass_slow_work_of_any_iteration,
     dropped_and_cancelled_iterations_leave_the_state_alone,
     an_iteration_in_a_slot_is_cancelled_while_it_waits_for_a_state,

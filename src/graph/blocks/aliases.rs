@@ -64,6 +64,19 @@ impl Aliases {
         Ok(())
     }
 
+    /// In the aliases from the `first` on.
+    pub fn rename_targets(&mut self, first: usize, old: &str, new: &str) {
+        for (_, target) in &mut self.all[first..] {
+            let names = match target {
+                Target::One(name) => std::slice::from_mut(name),
+                Target::Each(names) => names,
+            };
+            for name in names.iter_mut().filter(|name| name.text == old) {
+                new.clone_into(&mut name.text);
+            }
+        }
+    }
+
     pub fn all(&self) -> &[(Name, Target)] {
         &self.all
     }

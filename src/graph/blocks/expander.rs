@@ -1,9 +1,10 @@
 //! Writes out the rows of a graph, with those of each use's block in the use's place.
 
+use foldhash::HashSet;
+
 use super::{
     after::Group,
     aliases::{Aliases, Name, Target},
-    conditions::Skipped,
     fault::{Fault, Outcome},
     frame::Frame,
     imports::File,
@@ -22,6 +23,8 @@ pub(super) struct Expander<'a> {
     pub graph: GraphFile<'static>,
     pub aliases: Aliases,
     pub groups: Vec<Group>,
+    /// The tensors whose value while they are skipped is relied on.
+    pub with_duty: HashSet<String>,
 }
 
 /// What one repetition leaves for later ones, and for the rows after the use.
@@ -75,11 +78,7 @@ impl<'a> Expander<'a> {
                 self.add_use(term, frame).map_err(|fault| fault.at(term.span))?;
             } else {
                 let mut node = frame.node(term)?;
-                let own = node.when.as_deref().map(str::to_owned);
-                // Without a `when` of its own, its `otherwise` is left to be refused.
-                if own.is_some() || node.otherwise.is_empty() {
-                    node.when = self.both_conditions(&node.name, own, term, frame)?.map(Into::into);
-                }
+                self.inherit_condition(&mut node, frame.site(term.span), frame)?;
                 self.graph.nodes.push(node);
                 self.note("nodes", term, frame);
             }
@@ -115,9 +114,8 @@ impl<'a> Expander<'a> {
         if done.is_empty() && !chain.is_empty() {
             let at_use = Frame { scope: &used.scope_at(0, frame.scope), ..frame };
             if let Some(when) = &self.condition_of_use(row, &name.text, at_use)? {
-                let (first_node, first_state) = (self.graph.nodes.len(), self.graph.state.len());
-                let skipped = Skipped { row, name: &name.text, when, first_node, first_state };
-                carried = self.settle_skipped(skipped, carried, at_use)?;
+                let mut skipped = self.skipped(row, at_use, when, self.start());
+                carried = skipped.settle_outputs(&name.text, carried)?;
             }
         }
         let results = if used.repeat.is_some() && chain.is_empty() {
@@ -166,18 +164,21 @@ impl<'a> Expander<'a> {
             when: when.as_deref().or(at_use.when),
             within,
         };
+        let start = self.start();
         for (alias, tensor) in frame.names(block.term, "inputs")?.into_iter().zip(inputs) {
             self.aliases.add(alias, Target::One(tensor), budget)?;
         }
-        let (first_node, first_state) = (self.graph.nodes.len(), self.graph.state.len());
         self.add_body(block.term, frame)?;
         let mut outputs = frame.names(block.term, "outputs")?;
-        if let Some(when) = &when {
-            let skipped =
-                Skipped { row: used.row, name: &name.text, when, first_node, first_state };
-            outputs = self.settle_skipped(skipped, outputs, at_use)?;
+        let own_states = block.term.list("state")?.len();
+        if let Some(in_force) = frame.when.filter(|_| when.is_some() || own_states > 0) {
+            let mut skipped = self.skipped(used.row, at_use, in_force, start);
+            skipped.keep_states(own_states)?;
+            if when.is_some() {
+                outputs = skipped.settle_outputs(&name.text, outputs)?;
+            }
         }
-        let (nodes, after) = (first_node..self.graph.nodes.len(), at_use.names(used.row, "after")?);
+        let (nodes, after) = (start.node..self.graph.nodes.len(), at_use.names(used.row, "after")?);
         self.groups.push(Group { name: name.clone(), nodes, after });
         if let (Some(first), Some(_)) = (outputs.first(), used.repeat) {
             self.aliases.add(name.clone(), Target::One(first.clone()), budget)?;

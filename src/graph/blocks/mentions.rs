@@ -2,7 +2,7 @@
 
 use super::fault::Outcome;
 use crate::{
-    graph::syntax::NodeRow,
+    graph::syntax::{NodeRow, ResultRow},
     ops::{self, Builtin, Value},
     text::Text,
 };
@@ -35,16 +35,19 @@ pub(super) fn read<'a>(node: &'a NodeRow) -> impl Iterator<Item = &'a str> {
     node.inputs.iter().chain(conditions).map(|name| &**name).chain(params)
 }
 
-/// The input whose bytes an output is sure to have, and whether it is a view of them.
-pub(super) fn shared_input<'a>(node: &'a NodeRow, output: usize) -> Option<(&'a str, bool)> {
+/// The input that an output is written over.
+pub(super) fn overwritten<'a>(node: &'a NodeRow, output: usize) -> Option<&'a str> {
     match &*node.op {
-        "reshape" => Some((node.inputs.first()?, true)),
-        "update" => Some((node.inputs.first()?, false)),
-        _ => {
-            let row = node.outputs.get(output)?;
-            let viewed = row.view_of.as_deref().map(|input| (input, true));
-            viewed.or(row.overwrites.as_deref().map(|input| (input, false)))
-        }
+        "update" => node.inputs.first().map(|name| &**name),
+        _ => node.outputs.get(output)?.overwrites.as_deref(),
+    }
+}
+
+/// The input that an output is written over, or may be a view of.
+pub(super) fn shared<'a>(node: &'a NodeRow, output: usize) -> Option<&'a str> {
+    match &*node.op {
+        "reshape" | "slice" => node.inputs.first().map(|name| &**name),
+        _ => overwritten(node, output).or_else(|| node.outputs.get(output)?.view_of.as_deref()),
     }
 }
 
@@ -73,4 +76,24 @@ pub(super) fn rename_single(node: &mut NodeRow, new_name: Rename) -> Outcome<()>
         }
     }
     Ok(())
+}
+
+/// Renames each tensor that a node reads or writes. An output that `changes` can no longer be
+/// named after the node, and so is listed.
+pub(super) fn rename_all(
+    node: &mut NodeRow,
+    changes: &dyn Fn(&str) -> bool,
+    new_name: Rename,
+) -> Outcome<()> {
+    let written = written(node);
+    if written.iter().any(|name| changes(name)) {
+        let mut outputs = std::mem::take(&mut node.outputs).into_vec();
+        for name in written.into_iter().skip(outputs.len()) {
+            outputs.push(ResultRow { name: name.into(), ..ResultRow::default() });
+        }
+        rename(outputs.iter_mut().map(|output| &mut output.name), new_name)?;
+        node.outputs = outputs.into();
+    }
+    rename(&mut node.inputs, new_name)?;
+    rename_single(node, new_name)
 }

@@ -3,7 +3,8 @@
 //! 1. Each file becomes a tree of terms (`imports`, `term`), and its blocks are listed (`library`).
 //! 2. The uses are measured against the limits, before a row is made (`uses`, `budget`).
 //! 3. Rows are read with their parameters filled in (`reader`), and a block's get its use's name
-//!    before theirs (`expander`, `frame`). So `x` in a block becomes `layer.7.x`.
+//!    before theirs (`expander`, `frame`). So `x` in a block becomes `layer.7.x`. They also get its
+//!    `when` (`conditions`, `skipped`).
 //! 4. If `x` is the block's input, that name is an alias. Aliases are replaced last (`link`,
 //!    `after`, `outputs`), so that rows may stand in any order.
 //!
@@ -25,6 +26,7 @@ mod outputs;
 mod parameters;
 mod reader;
 mod scope;
+mod skipped;
 mod term;
 #[cfg(test)]
 mod tests;
@@ -104,7 +106,8 @@ fn expand_files(
     budget.rewind(before);
 
     let (graph, aliases) = (GraphFile::default(), Aliases::default());
-    let mut expander = Expander { context, files, sources, graph, aliases, groups: Vec::new() };
+    let (groups, with_duty) = Default::default();
+    let mut expander = Expander { context, files, sources, graph, aliases, groups, with_duty };
     let backend = reader::optional(root, "backend", scope)?;
     let (when, priority, within) = (None, None, None);
     expander.add_graph(Frame {

@@ -100,17 +100,7 @@ fn rename(graph: &mut GraphFile, new_names: &Names, budget: &Budget) -> Outcome<
         None => Ok(old.to_owned()),
     };
     for node in &mut graph.nodes {
-        let written = mentions::written(node);
-        if written.iter().any(|name| new_names.contains_key(name)) {
-            let mut outputs = std::mem::take(&mut node.outputs).into_vec();
-            for name in written.into_iter().skip(outputs.len()) {
-                outputs.push(ResultRow { name: name.into(), ..ResultRow::default() });
-            }
-            mentions::rename(outputs.iter_mut().map(|output| &mut output.name), &new_name)?;
-            node.outputs = outputs.into();
-        }
-        mentions::rename(&mut node.inputs, &new_name)?;
-        mentions::rename_single(node, &new_name)?;
+        mentions::rename_all(node, &|name| new_names.contains_key(name), &new_name)?;
     }
     mentions::rename(graph.state.iter_mut().map(|state| &mut state.next), &new_name)
 }

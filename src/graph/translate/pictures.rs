@@ -78,7 +78,7 @@ impl Translator<'_> {
         } else {
             let start = if reads_masks { "the source" } else { "the source or an input" };
             let message = format!(
-                "it follows only image operators, back to {start}, and `{}` comes from neither",
+                "it follows only image operators without `when`, back to {start}, and `{}` comes from neither",
                 self.typed(original)?.name
             );
             Err(OpError::input(0, message))

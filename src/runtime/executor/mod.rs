@@ -129,6 +129,8 @@ impl Executor {
 
     /// Why an iteration that may still be running has failed, if it has.
     pub fn failure_so_far(&self, slot: SlotId) -> Option<Error> {
+        // A kernel of an earlier iteration may have reported since, and spoilt the state.
+        self.spread_failure();
         let slot = &self.slots[slot.0];
         match slot.index_reports.first() {
             Some((step, bad_index)) => Some(self.step_error(slot, step).caused_by(bad_index)),

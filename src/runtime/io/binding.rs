@@ -289,7 +289,7 @@ fn upload_by<'a>(
 }
 
 /// Operators rely on a Bool being 0 or 1. Gives a copy of host bytes if any is neither.
-fn as_zeros_and_ones(held: &Region, bytes: usize) -> Result<Option<Region>> {
+pub(super) fn as_zeros_and_ones(held: &Region, bytes: usize) -> Result<Option<Region>> {
     if bytes == 0 {
         return Ok(None);
     }

@@ -3,12 +3,13 @@
 use std::fmt;
 
 use super::{
+    binding::as_zeros_and_ones,
     inputs::{Given, Inputs},
     owned::OwnedTensor,
     ports::{Ports, Role},
 };
 use crate::{
-    Dim, Element, Result,
+    DType, Dim, Element, Result,
     program::Memory,
     runtime::{
         memory::{Allocator, Block, Region},
@@ -82,7 +83,11 @@ impl Ports {
                 && allocator.real_memory(port.memory) == Memory::Device
                 && region.block.memory != Memory::Device
             {
-                let on_host = OwnedTensor(region.clone());
+                let flags = match (port.ty.dtype, region.dtype.size()) {
+                    (DType::Bool, 1) => as_zeros_and_ones(region, region.shape.iter().product())?,
+                    _ => None,
+                };
+                let on_host = OwnedTensor(flags.unwrap_or_else(|| region.clone()));
                 let storage = allocator.filled(Memory::Device, on_host.contents().host_bytes()?)?;
                 *region = Region::whole(Block::new(storage), region.dtype, region.shape.clone());
             }
