@@ -1,7 +1,7 @@
 //! The latency of an urgent output, with and without a 20 ms optional branch, on the CPU.
 //!
-//! `cargo bench --bench live`. Both branches are busy loops of a fixed amount of work. The variants
-//! take turns, so that they meet the same noise.
+//! `cargo bench --bench live`. Both branches are a fixed amount of arithmetic, and the optional one
+//! is a parallel loop, as a built-in operator is. The variants take turns, so that they meet the same noise.
 
 use std::{
     hint::black_box,
@@ -88,7 +88,10 @@ fn runtime(variant: Variant, rounds_a_ms: f64) -> Result<Runtime, BoxError> {
     let builder = Runtime::builder(&plan).target(Target::Cpu).in_flight(8);
     let builder = builder.pool(Pool::builder().threads(2).build()?).host_fn("bench.work", |step| {
         let rounds = step.node().param("rounds").and_then(|it| it.as_i64()).ok_or("no rounds")?;
-        step.output(0)?[0] = work(rounds as u64) as u8;
+        let parts = if step.node().name() == "optional" { 100 } else { 1 };
+        let part = |_| _ = work(rounds as u64 / parts as u64);
+        step.pool().parallel_for(parts, |range| range.for_each(part));
+        step.output(0)?[0] = 1u8;
         Ok(())
     });
     Ok(builder.build()?)

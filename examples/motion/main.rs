@@ -22,8 +22,9 @@ fn main() -> Result<(), BoxError> {
     let (scene, patch) = photos()?;
     let plan = Graph::parse(include_str!("graph.ron"))?.compile(&CompileOptions::new())?;
     let weights = Weights::new().tensor("template", &OwnedTensor::new(&[PATCH, PATCH], &patch)?);
-    let mut runtime =
-        Runtime::builder(&plan).weights(&weights).host_fn("motion.detect", detect).build()?;
+    // A frame keeps its slot until the detector is done with it.
+    let builder = Runtime::builder(&plan).in_flight(4);
+    let mut runtime = builder.weights(&weights).host_fn("motion.detect", detect).build()?;
 
     let start = Instant::now();
     for frame in 0..FRAMES {

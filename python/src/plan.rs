@@ -146,9 +146,10 @@ impl Plan {
         self.0.listing().to_string()
     }
 
-    /// The listing to keep in a test.
-    fn snapshot(&self) -> String {
-        self.0.snapshot().to_string()
+    /// The listing to keep in a test. By node, the fewest of its lines change with the graph.
+    #[pyo3(signature = (*, by_node = false))]
+    fn snapshot(&self, by_node: bool) -> String {
+        self.0.snapshot().by_node(by_node).to_string()
     }
 
     /// The plan's figures: streams, waits, modelled time and memory.

@@ -174,9 +174,13 @@ impl Pool {
     /// How many threads a loop that this thread opens now may use.
     fn loop_threads(&self) -> usize {
         let Settings { parallel, loop_threads, .. } = &self.0.settings;
+        let mut limit = loop_threads.value;
+        if Owner::of_this_thread().is_some_and(|owner| owner.is_deferred) {
+            limit = limit.min(self.threads() - 1).max(1);
+        }
         // Inner loops would multiply the limit.
-        let limit_is_spent = loop_threads.value < self.threads() && loops::is_inside_loop();
-        if parallel.value == Parallelism::Never || limit_is_spent { 1 } else { loop_threads.value }
+        let limit_is_spent = limit < self.threads() && loops::is_inside_loop();
+        if parallel.value == Parallelism::Never || limit_is_spent { 1 } else { limit }
     }
 
     /// How many steps of one runtime may run at once.

@@ -16,6 +16,8 @@ pub(crate) struct Owner {
     pub runtime: RuntimeId,
     /// Counts the iterations that the runtime has started.
     pub sequence: u64,
+    /// Whether the step yields to more urgent ones, so that its loops leave them a thread.
+    pub is_deferred: bool,
 }
 
 sync::per_thread! {

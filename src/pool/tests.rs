@@ -206,7 +206,7 @@ fn an_idle_runner_and_a_worker_whose_job_ends_join_a_loop() {
     for assists in [true, false] {
         let (pool, stop) = (pool(2), Arc::new(AtomicBool::new(false)));
         let (runner, stopped, arrived) = (pool.clone(), stop.clone(), AtomicUsize::new(0));
-        let owner = Owner { runtime: RuntimeId::MIN, sequence: 0 };
+        let owner = Owner { runtime: RuntimeId::MIN, sequence: 0, is_deferred: false };
         assert!(pool.assist(owner) == Help::NotNeeded);
         let job = move || {
             wait_until(|| {

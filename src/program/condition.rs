@@ -8,15 +8,7 @@
 //! inputs   [ operands ... | when | otherwise ... ]
 //! ```
 
-use super::{Program, Step, TensorId};
-
-/// How a step's inputs divide.
-#[derive(Clone, Debug)]
-pub(crate) struct Condition {
-    operands: usize,
-    /// For each output.
-    has_otherwise: Vec<bool>,
-}
+use super::{Program, Step, TensorId, step::Condition};
 
 impl Step {
     /// `otherwise` has, for each output, the tensor that it equals when skipped, or none for zero.

@@ -1,6 +1,6 @@
 //! A step, and the three kinds of operator that it can have.
 
-use super::{Backend, StepId, StreamId, TensorId, UserKernel, condition::Condition};
+use super::{Backend, StepId, StreamId, TensorId, UserKernel};
 use crate::ops::{Instance, Params, Share, Sharing};
 
 /// The cost of an external node that states none.
@@ -34,6 +34,14 @@ pub(crate) struct Step {
     pub waits: Vec<StepId>,
     /// Steps of the iteration before that this one waits for, because of a state.
     pub waits_previous: Vec<StepId>,
+}
+
+/// How the inputs of a step that may be skipped divide. `condition.rs` has the ways to ask.
+#[derive(Clone, Debug)]
+pub(crate) struct Condition {
+    pub(super) operands: usize,
+    /// For each output.
+    pub(super) has_otherwise: Vec<bool>,
 }
 
 #[derive(Clone, Debug)]

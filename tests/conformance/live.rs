@@ -97,6 +97,12 @@ fn with_a_slow_branch(target: Target, depth: usize) -> (Runtime, mpsc::Sender<bo
     let released = Mutex::new(released);
     let builder = builder(&plan, target).host_fn("my.slow", move |step| {
         step.output::<i32>(0)?.copy_from_slice(step.input(0)?);
+        // A loop of background work must not take the other thread.
+        let own = std::thread::current().id();
+        step.pool().parallel_for(20, |_| {
+            std::thread::sleep(Duration::from_micros(200));
+            assert_eq!(std::thread::current().id(), own);
+        });
         let succeeds = released.lock().unwrap().recv()?;
         if succeeds { Ok(()) } else { Err("it was told to fail".into()) }
     });

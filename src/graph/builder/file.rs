@@ -50,7 +50,7 @@ pub(super) enum InputEntry {
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
 pub(super) enum NodeEntry {
-    Node(NodeRow<'static>),
+    Node(Box<NodeRow<'static>>),
     Use(Box<UseRow>),
 }
 

@@ -173,7 +173,7 @@ impl GraphBuilder {
 
     /// Adds a node, after those that it needs.
     pub fn node(&mut self, node: NodeSpec) -> &mut Self {
-        self.0.nodes.push(NodeEntry::Node(node.0));
+        self.0.nodes.push(NodeEntry::Node(Box::new(node.0)));
         self
     }
 

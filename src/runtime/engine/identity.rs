@@ -28,7 +28,7 @@ impl Identity {
     }
 
     pub fn owner(&self, sequence: u64) -> Owner {
-        Owner { runtime: self.id, sequence }
+        Owner { runtime: self.id, sequence, is_deferred: false }
     }
 
     /// Called by each thread that starts or waits for an iteration.

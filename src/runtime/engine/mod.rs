@@ -212,7 +212,8 @@ impl Engine {
     fn run(&self, state: &mut Guard, instance: TaskInstance, task: impl FnOnce()) {
         state.running += 1;
         self.unlocked(state, || {
-            let owner = self.identity.owner(instance.sequence);
+            let is_deferred = self.executor.lowered.tasks[instance.task.index()].deferral > 0;
+            let owner = Owner { is_deferred, ..self.identity.owner(instance.sequence) };
             // Operators are guarded one by one. Whatever else panics, the task must still finish.
             if let Err(message) = Owner::during(Some(owner), || user_code::catch(task)) {
                 self.poison_by_panic(message);

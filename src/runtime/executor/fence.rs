@@ -71,12 +71,11 @@ impl Executor {
             for release in upload.to.release_events() {
                 gpu.transfers.wait(release)?;
             }
-            match upload.from.gpu().filter(|_| upload.from.memory == Memory::Device) {
-                Some(peer) => copy_from_peer(gpu, peer, upload, caller.is_some())?,
+            if let Some(peer) = upload.from.gpu().filter(|_| upload.from.memory == Memory::Device) {
+                copy_from_peer(gpu, peer, upload, caller.is_some())?;
+            } else {
                 // SAFETY: the binding holds both blocks until the iteration has finished.
-                None => {
-                    unsafe { gpu.transfers.upload(upload.to.address, upload.source, upload.bytes) }?
-                }
+                unsafe { gpu.transfers.upload(upload.to.address, upload.source, upload.bytes) }?;
             }
         }
         if has_uploads && first_streams.is_empty() {
