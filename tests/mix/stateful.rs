@@ -215,15 +215,15 @@ impl Stateful {
         let after = (id > first_node && rng.u8(..8) == 0).then(|| rng.usize(first_node..id));
         spec = spec.after(after.map(name)).keep().cost_us([2.0, 30.0, 200.0][rng.usize(..3)]);
         let mut when = None;
-        if self.conditions.is_some() {
+        if let Some(mut conditions) = self.conditions.take() {
             let otherwise = match rng.u8(..3) {
                 0 => None,
                 1 if self.values[first].len == len => Some(first),
                 _ => self.pick(rng, |it| it.len == len),
             };
-            let conditions = self.conditions.as_mut().unwrap();
             when = conditions.pick(&mut self.builder, rng, id, backend).map(|it| (it, otherwise));
             spec = conditions.place(spec, rng, backend);
+            self.conditions = Some(conditions);
         }
         if let Some((flag, otherwise)) = when {
             spec = spec.when(flag.name()).otherwise(otherwise.map(name));
