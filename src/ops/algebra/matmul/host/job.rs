@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::{
     Multiplication, Product,
+    kernel::Block,
     memory::{Operand, Output},
 };
-use crate::ops::numeric::lane::Lane;
+use crate::{ops::numeric::lane::Lane, tensor::DType};
 
 /// A part of one result, and the operands from its first row and its first column on. No size is 0.
 pub(in crate::ops::algebra) struct Tile<'a> {
@@ -64,34 +65,47 @@ impl<'a> Job<'a> {
         (self.method.run)(self, tiles);
     }
 
+    /// A tile, and the place of its first element in the output.
+    fn tile(&self, index: usize) -> (Tile<'a>, usize) {
+        let Product { m, n, k, c, .. } = *self.product;
+        let ([rows, columns], [down, across]) = (self.method.tile, self.grid());
+        let matrix = index / (down * across);
+        let (row, column) = (index / across % down * rows, index % across * columns);
+        let [a_start, b_start] = self.product.starts(matrix);
+        let tile = Tile {
+            rows: rows.min(m - row),
+            depth: k,
+            columns: columns.min(n - column),
+            a: self.a.skip(a_start).starting_at(row, 0),
+            b: self.b.skip(b_start).starting_at(0, column),
+        };
+        (tile, matrix * m * n + c.offset(row, column))
+    }
+
     /// Calls `compute` with each tile and its sums, which start at 0, and writes them out.
     pub fn for_tiles<A: Lane>(
         &self,
         tiles: Range<usize>,
         mut compute: impl FnMut(&Tile, &mut [A]),
     ) {
-        let Product { m, n, k, c, .. } = *self.product;
-        let ([rows, columns], [down, across]) = (self.method.tile, self.grid());
-        let mut sums = Vec::new();
+        let (c, mut sums) = (self.product.c, Vec::new());
         for index in tiles {
-            let matrix = index / (down * across);
-            let (row, column) = (index / across % down * rows, index % across * columns);
-            let [a_start, b_start] = self.product.starts(matrix);
-            let tile = Tile {
-                rows: rows.min(m - row),
-                depth: k,
-                columns: columns.min(n - column),
-                a: self.a.skip(a_start).starting_at(row, 0),
-                b: self.b.skip(b_start).starting_at(0, column),
-            };
+            let (tile, first) = self.tile(index);
             sums.clear();
             sums.resize(tile.rows * tile.columns, A::zeroed());
             compute(&tile, &mut sums);
-            for (row, sums) in (row..).zip(sums.chunks_exact(tile.columns)) {
-                let first = matrix * m * n + c.offset(row, column);
+            for (row, sums) in sums.chunks_exact(tile.columns).enumerate() {
                 // SAFETY: tiles do not overlap, and the pool gives each to one thread.
-                unsafe { self.output.write(first, c.column_step, sums) };
+                unsafe { self.output.write(first + c.offset(row, 0), c.column_step, sums) };
             }
         }
+    }
+
+    /// A tile and its part of the output, which must be F32 in contiguous rows.
+    pub fn tile_in_place(&self, index: usize) -> (Tile<'a>, Block) {
+        let (c, (tile, first)) = (self.product.c, self.tile(index));
+        assert!(c.dtype == DType::F32 && c.column_step == 1);
+        let start = self.output.address_of(first, c.offset(tile.rows - 1, tile.columns));
+        (tile, Block { start, pitch: c.row_step })
     }
 }

@@ -87,6 +87,13 @@ impl<'a> Output<'a> {
         Self { bytes: memory.len(), start: memory.as_mut_ptr(), dtype, borrowed: PhantomData }
     }
 
+    /// Of the element `first`, which is the first of at least `count`.
+    pub fn address_of<T>(&self, first: usize, count: usize) -> *mut T {
+        let start = self.start.cast::<T>();
+        assert!(start.is_aligned() && (first + count) * size_of::<T>() <= self.bytes);
+        start.wrapping_add(first)
+    }
+
     /// Writes at least one lane, to the elements `first`, `first + step` and so on.
     ///
     /// # Safety
@@ -111,12 +118,11 @@ impl<'a> Output<'a> {
         lanes: &[A],
         narrow: impl Fn(A) -> T,
     ) {
-        let (start, end) = (self.start.cast::<T>(), first + (lanes.len() - 1) * step + 1);
-        assert!(start.is_aligned() && end * size_of::<T>() <= self.bytes);
+        let start = self.address_of::<T>(first, (lanes.len() - 1) * step + 1);
         let write_all = |step: usize| {
             for (index, &lane) in lanes.iter().enumerate() {
-                // SAFETY: the assertion, and the caller's promise.
-                unsafe { start.add(first + index * step).write(narrow(lane)) };
+                // SAFETY: `address_of` has checked the bounds, and the caller's promise.
+                unsafe { start.add(index * step).write(narrow(lane)) };
             }
         };
         // With a constant step, the loop is vectorized.

@@ -3,7 +3,10 @@
 
 mod few_rows;
 mod job;
+mod kernel;
 mod memory;
+mod packing;
+mod panels;
 mod simd;
 mod streaming;
 mod tiles;
@@ -69,10 +72,13 @@ pub(super) fn multiply_all<'a>(pool: &Pool, all: impl IntoIterator<Item = Multip
 fn method(product: &Product) -> Method {
     let b = product.b;
     let can_stream = product.m <= FEW_ROWS && (b.row_step == 1 || b.column_step == 1);
+    // A pass reads the rows of `a` where they lie.
+    let can_pass = product.a.column_step == 1 && panels::is_fast_here();
     match b.dtype {
         F16 if can_stream => few_rows::method::<f16>(product),
         BF16 if can_stream => few_rows::method::<bf16>(product),
         F32 if can_stream => few_rows::method::<f32>(product),
+        F16 | BF16 | F32 if can_pass => panels::method(product),
         F16 | BF16 | F32 => tiles::method::<f32>(product),
         F64 => tiles::method::<f64>(product),
         I32 => tiles::method::<i32>(product),
@@ -84,7 +90,7 @@ fn method(product: &Product) -> Method {
 /// Multiplies on one thread, for an operator that has a parallel loop of its own.
 #[derive(Default)]
 pub(in crate::ops::algebra) struct Multiplier {
-    rooms: [Vec<f32>; 2],
+    rooms: panels::Rooms,
 }
 
 impl Multiplier {
@@ -92,8 +98,11 @@ impl Multiplier {
     pub fn multiply(&mut self, tile: &Tile, scale: f32, result: &mut Vec<f32>) {
         result.clear();
         result.resize(tile.rows * tile.columns, 0.0);
-        if tile.rows > FEW_ROWS {
-            return tiles::multiply_tile(tile, scale.into(), &mut self.rooms, result);
+        if tile.rows > FEW_ROWS && panels::is_fast_here() {
+            return panels::multiply_dense(tile, scale, &mut self.rooms, result);
+        } else if tile.rows > FEW_ROWS {
+            let [a_room, b_room, _] = &mut self.rooms;
+            return tiles::multiply_tile(tile, scale.into(), [a_room, b_room], result);
         }
         let stream = match tile.b.layout.dtype {
             F16 => few_rows::multiply_tile::<f16>,

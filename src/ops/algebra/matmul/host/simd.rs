@@ -1,10 +1,14 @@
-//! Sixteen lanes of F32 in each instruction set. Left to vectorize the loops of `streaming.rs` by
-//! itself, the compiler splits their vectors or turns to gathers.
+//! Sixteen lanes of F32 in each instruction set. Left to vectorize a product's loops by itself,
+//! the compiler splits their vectors or turns to gathers.
 
 use bytemuck::Pod;
 use half::{bf16, f16};
 
 pub(super) const LANES: usize = 16;
+
+/// The side of a block that is transposed in registers.
+pub(super) const SIDE: usize = 8;
+pub(super) type Square = [[f32; SIDE]; SIDE];
 
 /// An instruction set, of which a value proves that the CPU has it. All give the same bits.
 pub(super) trait Simd: Copy {
@@ -18,6 +22,7 @@ pub(super) trait Simd: Copy {
     fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
     /// Adds the upper half of the lanes to the lower, until one is left.
     fn total(self, vector: Self::Vector) -> f32;
+    fn transpose(self, rows: Square) -> Square;
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +60,11 @@ impl Simd for Portable {
         }
         vector[0]
     }
+
+    #[inline(always)]
+    fn transpose(self, rows: Square) -> Square {
+        std::array::from_fn(|column| rows.map(|row| row[column]))
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -63,7 +73,7 @@ pub(super) mod x86 {
 
     use bytemuck::cast;
 
-    use super::{LANES, Simd, bf16, f16};
+    use super::{LANES, SIDE, Simd, Square, bf16, f16};
 
     /// With FMA and F16C.
     #[derive(Clone, Copy)]
@@ -119,6 +129,32 @@ pub(super) mod x86 {
                 _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
             }
         }
+
+        /// Each round interleaves the upper rows with the lower: by halves, and twice by lanes.
+        #[inline(always)]
+        fn transpose(self, rows: Square) -> Square {
+            let rows: [__m256; SIDE] = cast(rows);
+            let mut result = rows;
+            // SAFETY: `self` proves the features.
+            unsafe {
+                for row in 0..4 {
+                    result[row] = _mm256_permute2f128_ps::<0x20>(rows[row], rows[row + 4]);
+                    result[row + 4] = _mm256_permute2f128_ps::<0x31>(rows[row], rows[row + 4]);
+                }
+                for four in result.as_chunks_mut::<4>().0 {
+                    for _ in 0..2 {
+                        let [a, b, c, d] = *four;
+                        *four = [
+                            _mm256_unpacklo_ps(a, c),
+                            _mm256_unpackhi_ps(a, c),
+                            _mm256_unpacklo_ps(b, d),
+                            _mm256_unpackhi_ps(b, d),
+                        ];
+                    }
+                }
+            }
+            cast(result)
+        }
     }
 
     #[derive(Clone, Copy)]
@@ -162,6 +198,11 @@ pub(super) mod x86 {
         #[inline(always)]
         fn total(self, vector: __m512) -> f32 {
             self.0.total(cast(vector))
+        }
+
+        #[inline(always)]
+        fn transpose(self, rows: Square) -> Square {
+            self.0.transpose(rows)
         }
     }
 }

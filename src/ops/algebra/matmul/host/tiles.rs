@@ -1,5 +1,8 @@
-//! Products of many rows. A tile adds up the products of panels, so halves are widened one panel
-//! at a time. `matrixmultiply` multiplies panels of floating point, on the calling thread.
+//! Products of many rows that `panels.rs` does not take: of F64, of integers, with a transposed
+//! `a`, and on other CPUs.
+//!
+//! A tile adds up the products of panels, so halves are widened one panel at a time.
+//! `matrixmultiply` multiplies panels of floating point, on the calling thread.
 
 use std::ops::Range;
 
@@ -127,15 +130,15 @@ pub(super) fn method<A: Multiply>(product: &Product) -> Method {
 }
 
 fn multiply<A: Multiply>(job: &Job, tiles: Range<usize>) {
-    let mut rooms = Default::default();
-    job.for_tiles(tiles, |tile, sums| multiply_tile::<A>(tile, job.scale, &mut rooms, sums));
+    let (a_room, b_room) = (&mut Vec::new(), &mut Vec::new());
+    job.for_tiles(tiles, |tile, sums| multiply_tile::<A>(tile, job.scale, [a_room, b_room], sums));
 }
 
 /// `sums` start at 0.
 pub(super) fn multiply_tile<A: Multiply>(
     tile: &Tile,
     scale: f64,
-    [a_room, b_room]: &mut [Vec<A>; 2],
+    [a_room, b_room]: [&mut Vec<A>; 2],
     sums: &mut [A],
 ) {
     for first in (0..tile.depth).step_by(PANEL_DEPTH) {
