@@ -16,6 +16,7 @@
     CASE(11, Floats, 1 / (1 + REAL(exp, -x))) \
     CASE(12, Floats, 1 / REAL(sqrt, x)) \
     CASE(13, Floats, REAL(erf, x)) \
-    CASE(14, Floats, sine(x)) \
-    CASE(15, Floats, cosine(x)) \
-    CASE(16, Bool, !x)
+    CASE(14, Floats, gelu(x)) \
+    CASE(15, Floats, sine(x)) \
+    CASE(16, Floats, cosine(x)) \
+    CASE(17, Bool, !x)

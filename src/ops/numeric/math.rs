@@ -1,5 +1,6 @@
 //! Elementary functions of `f32` without branches or calls, so that loops over them vectorize.
-//! Each reduces its argument and sums a polynomial, which is a Taylor series but for `erf`.
+//! Each reduces its argument and sums a polynomial, which is a Taylor series but for `erf`
+//! and `gelu`.
 
 pub mod double;
 mod power;
@@ -44,6 +45,16 @@ pub fn exp(x: f32) -> f32 {
     let (n, q) = split_exp(x.clamp(-105.0, 89.0));
     // Two factors reach the subnormal results, which one could not.
     (1.0 + q) * power_of_two(n >> 1) * power_of_two(n - (n >> 1))
+}
+
+/// [`exp`] of a number that is not positive, with the same bits. It computes nothing from a masked
+/// score, whose underflow would cost some CPUs a hundred cycles.
+#[inline(always)]
+pub fn exp_to_one(x: f32) -> f32 {
+    let vanishes = x < -105.0;
+    let (n, q) = split_exp(if vanishes { 0.0 } else { x });
+    let scaled = (1.0 + q) * power_of_two(n.wrapping_add(64)) * power_of_two(-64);
+    if vanishes { 0.0 } else { scaled }
 }
 
 #[inline(always)]
@@ -104,6 +115,45 @@ pub fn erf(x: f32) -> f32 {
     let near = polynomial(x * x, NEAR).mul_add(size, size);
     let far = 1.0 - exp(polynomial(size.clamp(1.0, 4.0) - 1.0, FAR));
     (if size < 1.0 { near } else { far }).copysign(x)
+}
+
+/// [`polynomial`] as two chains of half the length, of the even and of the odd powers.
+#[inline(always)]
+fn split_polynomial<const N: usize>(x: f32, pairs: [[f32; 2]; N]) -> f32 {
+    let ([mut odd, mut even], square) = (pairs[0], x * x);
+    for pair in &pairs[1..] {
+        (odd, even) = (odd.mul_add(square, pair[0]), even.mul_add(square, pair[1]));
+    }
+    odd.mul_add(x, even)
+}
+
+/// `max(x, 0) - |x| tail`, where `tail` is the normal distribution's share beyond `|x|`. Both
+/// polynomials are fitted for the least greatest error in that share.
+#[inline(always)]
+pub fn gelu(x: f32) -> f32 {
+    /// Beyond this, the share is below 1e-9.
+    const REACH: f32 = 6.0;
+    /// `log2(tail)` in `|x|`.
+    const LOG_TAIL: [[f32; 2]; 4] = [
+        [8.851836e-6, -5.7644746e-5],
+        [-4.071364e-4, 0.0073633445],
+        [-0.052666754, -0.4591643],
+        [-1.1511089, -1.0],
+    ];
+    /// `2^r`, for `r` within a half of 0.
+    const POWER: [[f32; 2]; 3] =
+        [[0.0013264739, 0.009671517], [0.055507336, 0.24022242], [LN_2 - 2e-7, 1.0]];
+    let size = if x.abs() < REACH { x.abs() } else { 0.0 };
+    let log_tail = split_polynomial(size, LOG_TAIL);
+    let shifted = log_tail + SHIFT;
+    let fraction = split_polynomial(log_tail - (shifted - SHIFT), POWER);
+    let tail = f32::from_bits(fraction.to_bits().wrapping_add(shifted.to_bits() << 23));
+    size.mul_add(-tail, if x < 0.0 { 0.0 } else { x })
+}
+
+pub fn gelu_of_f64(x: f64) -> f64 {
+    let share = 0.5 + 0.5 * erf_of_f64(x * std::f64::consts::FRAC_1_SQRT_2);
+    if share == 0.0 { 0.0 } else { x * share }
 }
 
 /// The standard library links the C library's, but does not offer it yet.
@@ -178,6 +228,26 @@ mod tests {
         assert_within_3_ulp(log, f64::ln);
         assert_within_3_ulp(tanh, f64::tanh);
         assert_within_3_ulp(erf, erf_of_f64);
+    }
+
+    #[test]
+    fn the_exponential_of_scores_has_the_same_bits() {
+        let edges = [0.0, -87.4, -103.9, -105.0, f32::MIN, f32::NEG_INFINITY];
+        let negative = (1 << 31..f32::MIN.to_bits()).step_by(20_011).map(f32::from_bits);
+        for x in negative.chain(edges) {
+            assert_eq!(exp_to_one(x).to_bits(), exp(x).to_bits(), "{x}");
+        }
+        assert!(exp_to_one(f32::NAN).is_nan());
+    }
+
+    #[test]
+    fn gelu_is_within_its_stated_error() {
+        let near = (-70_000..70_000).map(|step| step as f32 * 1e-4);
+        for x in (0..=u32::MAX).step_by(40_009).map(f32::from_bits).chain(near) {
+            let error = (f64::from(gelu(x)) - gelu_of_f64(x.into())).abs();
+            let allowed = 2e-7 * f64::from(x.abs()) + 1e-45;
+            assert!(if x.is_nan() { gelu(x).is_nan() } else { error <= allowed }, "{x}: {error}");
+        }
     }
 
     #[test]

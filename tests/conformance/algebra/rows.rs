@@ -1,4 +1,4 @@
-//! `softmax`, the norms, `argmax` and `argmin`.
+//! `softmax`, the norms, `gelu`, `argmax` and `argmin`.
 
 use fastrand::Rng;
 use streamplan::{
@@ -64,6 +64,33 @@ fn softmax_is_stable_along_any_axis(target: Target) {
     // A NaN spoils its own row, unless the mask hides it.
     let x = Array::new(F32, &[3, 3], [1.0, f64::NAN, 3.0, f64::NAN, 1.0, 2.0, 1.0, 2.0, 3.0]);
     cases.extend([false, true].map(|causal| softmax_case(x.clone(), 1, causal)));
+    let x = Array::new(F32, &[2, 2], [f64::NAN, f64::NAN, f64::NEG_INFINITY, f64::NAN]);
+    cases.push(softmax_case(x, 1, false));
+    check(target, &cases);
+}
+
+fn gelu_weighs_by_the_normal_distribution(target: Target) {
+    /// By the series `1/2 + density(x) (x + x^3/3 + x^5/15 + ..)`.
+    fn share_below(x: f64) -> f64 {
+        let (mut term, mut sum) = (x, 0.0);
+        for odd in (3..300).step_by(2) {
+            (sum, term) = (sum + term, term * x * x / f64::from(odd));
+        }
+        0.5 + sum * (-x * x / 2.0).exp() / std::f64::consts::TAU.sqrt()
+    }
+    let (rng, mut cases) = (&mut Rng::with_seed(5), Vec::new());
+    for dtype in FLOATS {
+        let x = filled(dtype, &[1001], || rng.f64() * 14.0 - 7.0);
+        let wanted = Array::new(dtype, &x.shape, x.reals().iter().map(|&x| x * share_below(x)));
+        let magnitude = Some(if dtype == F64 { 8.0 } else { 0.1 });
+        cases.push(Case { op: "gelu", params: String::new(), inputs: vec![x], wanted, magnitude });
+
+        let x =
+            Array::new(dtype, &[6], [0.0, 64.0, -64.0, f64::INFINITY, -f64::INFINITY, f64::NAN]);
+        let wanted = Array::new(dtype, &[6], [0.0, 64.0, 0.0, f64::INFINITY, 0.0, f64::NAN]);
+        let (inputs, magnitude) = (vec![x], None);
+        cases.push(Case { op: "gelu", params: String::new(), inputs, wanted, magnitude });
+    }
     check(target, &cases);
 }
 
@@ -203,6 +230,7 @@ fn a_named_axis_may_be_short_or_empty(target: Target) {
 conformance![
     softmax_is_stable_along_any_axis,
     rows_are_normalized,
+    gelu_weighs_by_the_normal_distribution,
     extremes_are_found,
     a_named_axis_may_be_short_or_empty,
 ];

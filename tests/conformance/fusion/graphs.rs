@@ -7,8 +7,9 @@ use streamplan::DType::{self, *};
 pub const ROWS: usize = usize::MAX;
 
 const TYPES: [DType; 12] = [Bool, I8, U8, I16, U16, I32, U32, I64, F16, BF16, F32, F64];
-const OF_FLOATS: [&str; 12] = [
-    "floor", "ceil", "round", "sqrt", "exp", "log", "tanh", "sigmoid", "rsqrt", "erf", "sin", "cos",
+const OF_FLOATS: [&str; 13] = [
+    "gelu", "floor", "ceil", "round", "sqrt", "exp", "log", "tanh", "sigmoid", "rsqrt", "erf",
+    "sin", "cos",
 ];
 const ARITHMETIC: [&str; 9] =
     ["add", "add", "sub", "mul", "mul", "div", "minimum", "maximum", "pow"];

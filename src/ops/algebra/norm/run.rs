@@ -13,7 +13,7 @@ use crate::{
             rows::Rows,
             team::Teams,
         },
-        numeric::{block, lane::fold_into},
+        numeric::{block, lane::vectorized},
     },
     tensor::DType,
 };
@@ -45,25 +45,37 @@ impl Norm {
         let (weight, bias) = (affine(1), affine(2));
         let work = self.cost.work(self.name, self.output.dtype, rows.elements());
         rows.transform(call, work, |_, values: &mut [A]| {
-            let length = values.len() as f64;
-            if self.subtracts_mean {
-                // The second round takes away the first's rounding error, which a row with little
-                // variance would magnify.
-                for _ in 0..2 {
-                    let mean = A::nearest(real::sum(values, |value| value) / length);
-                    real::update(values, |value| value - mean);
+            normalize(self, [weight.as_deref(), bias.as_deref()], values);
+        });
+    }
+}
+
+vectorized! {
+    fn normalize<A: Real>(norm: &Norm, affine: [Option<&[A]>; 2], values: &mut [A]) {
+        let length = values.len() as f64;
+        let (mut rough, mut rest) = (A::zeroed(), A::zeroed());
+        if norm.subtracts_mean {
+            // The second round takes away the first's rounding error, which a row with little
+            // variance would magnify.
+            rough = A::nearest(real::sum(values, |value| value) / length);
+            rest = A::nearest(real::sum(values, |value| value - rough) / length);
+        }
+        let centred = |value: A| value - rough - rest;
+        let mean_square = real::sum(values, |value| centred(value) * centred(value)) / length;
+        let factor = A::nearest(1.0 / (mean_square + norm.epsilon).sqrt());
+        match affine {
+            [Some(weights), Some(biases)] => {
+                for ((value, &weight), &bias) in values.iter_mut().zip(weights).zip(biases) {
+                    *value = centred(*value) * factor * weight + bias;
                 }
             }
-            let mean_square = real::sum(values, |value| value * value) / length;
-            let factor = A::nearest(1.0 / (mean_square + self.epsilon).sqrt());
-            real::update(values, |value| value * factor);
-            if let Some(weight) = &weight {
-                fold_into(values, weight, |value, weight| value * weight);
+            [Some(weights), None] => {
+                for (value, &weight) in values.iter_mut().zip(weights) {
+                    *value = centred(*value) * factor * weight;
+                }
             }
-            if let Some(bias) = &bias {
-                fold_into(values, bias, |value, bias| value + bias);
-            }
-        });
+            [None, _] => real::update(values, |value| centred(value) * factor),
+        }
     }
 }
 

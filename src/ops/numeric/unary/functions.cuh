@@ -10,3 +10,9 @@ DEVICE A absolute(A x) {
     if constexpr (IS_FLOAT<A>) return REAL(fabs, x);
     else return x > 0 ? x : negate(x);
 }
+
+template <typename A>
+DEVICE A gelu(A x) {
+    A share = A(0.5) + A(0.5) * REAL(erf, x * A(0.70710678118654752));
+    return share == 0 ? A(0) : x * share;
+}

@@ -141,6 +141,14 @@ pub(super) const FUNCTIONS: &[Function] = &[
         ..Function::OF_FLOATS
     },
     Function {
+        name: "gelu",
+        summary: "`x * (1 + erf(x / sqrt(2))) / 2` of each element, and 0 for minus infinity.",
+        host: on_floats!(math::gelu, math::gelu_of_f64),
+        device: "gelu(x)",
+        host_ns: [0.45, 5.5],
+        ..Function::OF_FLOATS
+    },
+    Function {
         name: "sin",
         summary: "Each element's sine, of an angle in radians of any size.",
         host: with_gaps!(math::sin => f32::sin, f64::sin),
