@@ -7,6 +7,7 @@ mod blend;
 mod bus;
 mod by_hand;
 mod decoder;
+mod encoder;
 mod kernel_cases;
 mod measure;
 mod overhead;
@@ -20,7 +21,7 @@ use measure::{Bench, Outcome};
 
 const USAGE: &str = "usage: gpu [--tiny] issue | replay | costs | policies | networks | bandwidth \
                      | bus | pipelines | first-batch | pictures FILE.npy | decoder FOLDER \
-                     | start AFFINITY";
+                     | encoder FOLDER | start AFFINITY";
 
 /// Warnings say why a capture failed, or why workers are not pinned.
 struct Warnings;
@@ -56,6 +57,7 @@ fn main() -> Outcome {
         ["first-batch"] => pipelines::first_batch(&bench()?),
         ["pictures", file] => pictures::measure(&bench()?, Path::new(file)),
         ["decoder", folder] => decoder::measure(&bench()?, Path::new(folder)),
+        ["encoder", folder] => encoder::measure(&bench()?, Path::new(folder)),
         ["start", affinity] => affinity::start(&bench()?, affinity.parse()?),
         // A bare `cargo bench` comes here, on any machine.
         [] => {

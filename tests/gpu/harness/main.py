@@ -54,13 +54,14 @@ PARTS = [
     Part("costs", 10, "constants for the cost model", speed.benchmark("costs")),
     Part("policies", 25, "auto, replayed, on real kernels", speed.benchmark("policies")),
     Part("networks", 20, "auto, replayed, on STAND-IN kernels", speed.benchmark("networks")),
-    Part("bandwidth", 35, "kernels on large tensors", speed.benchmark("bandwidth")),
+    Part("bandwidth", 30, "kernels on large tensors", speed.benchmark("bandwidth")),
     Part("bus", 10, "copies from and to pinned memory", speed.benchmark("bus")),
     Part("pipelines", 25, "decoding, upload and kernels", speed.benchmark("pipelines")),
-    Part("torchvision", 50, "the device part, batch 32", speed.torchvision),
+    Part("torchvision", 45, "the device part, batch 32", speed.torchvision),
     Part("decoder", 30, "a Llama of SmolLM2's size", speed.decoder),
+    Part("encoder", 20, "MiniLM, imported from ONNX", speed.encoder),
     Part("affinity", 20, "NVML", speed.affinity),
-    Part("matrix", 75, "the suite under every setting", correctness.matrix),
+    Part("matrix", 65, "the suite under every setting", correctness.matrix),
     Part("sanitizer", 45, "the suite under compute-sanitizer", correctness.sanitizer),
 ]
 

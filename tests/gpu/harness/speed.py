@@ -92,6 +92,23 @@ def decoder(harness: Harness) -> list[Result]:
     return [from_figures(row, harness.on_hardware) for row in rows] + others
 
 
+def encoder(harness: Harness) -> list[Result]:
+    with tempfile.TemporaryDirectory() as folder:
+        ours = _bench(harness, "encoder", "encoder", folder)
+        rows, others = ours.rows(), _troubles(ours)
+        if ours.passed:
+            own, device = (
+                {row["name"]: row for row in rows},
+                "cuda" if harness.on_hardware else "cpu",
+            )
+            script = [sys.executable, "-B", "benches/gpu/encoder_peer.py", folder, *own]
+            peer = harness.run(Job("PyTorch", [*script, f"--device={device}"]))
+            rows += [{**own[row["name"]], **row, "goal": {"at_least": 1.0}} for row in peer.rows()]
+            rows.sort(key=lambda row: row["name"])
+            others = _absence(peer) or _troubles(peer)
+    return [from_figures(row, harness.on_hardware) for row in rows] + others
+
+
 def _absence(peer: Ended) -> list[Result]:
     """Importing torch takes seconds, so nothing but the peer's own run tries it."""
     last_line = peer.errors.strip().rpartition("\n")[2]
