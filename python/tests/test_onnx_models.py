@@ -1,6 +1,7 @@
 """Whole models: their ends and names, external nodes, files, errors and the command."""
 
 import json
+import math
 import re
 import subprocess
 import sys
@@ -149,9 +150,50 @@ def test_random_numbers_are_not_folded(tmp_path):
     assert convert(model, tmp_path).externals == {"onnx.RandomUniform": 1}
 
 
-def test_a_declared_shape_stands_in_for_one_that_is_an_input(tmp_path):
+@pytest.mark.parametrize(
+    ("opset", "node", "constant", "wanted"),
+    [
+        (11, "Unsqueeze <axes = [-2, -1]> (c)", np.float32([1, 2]), [[[1]], [[2]]]),
+        (18, "Slice (c, before, before, first, back)", np.float32([1, 2, 3]), [1]),
+        (18, "ReduceMean (c)", np.int32([2**30, 2**30]), [2**30]),
+        (18, "Erf (c)", np.float64([0.3]), [math.erf(0.3)]),
+    ],
+)
+def test_constants_keep_onnxs_meaning_where_numpys_differs(opset, node, constant, wanted, tmp_path):
+    lists = {"before": [-100], "first": [0], "back": [-1]}
+    model = parse(f"g () => (y) {{ y = {node} }}", opset, c=constant, **lists)
+    ours = run(convert(model, tmp_path), {})["y"]
+    np.testing.assert_allclose(ours, np.array(wanted, constant.dtype), 1e-14, strict=True)
+
+
+def test_an_old_batch_normalization_is_not_folded_as_if_it_trained(tmp_path):
+    text = "g () => (y) { y = BatchNormalization (c, one, one, one, one) }"
+    model = parse(text, 9, c=np.float32([[[10, 20]]]), one=np.float32([1]))
+    assert convert(model, tmp_path).externals == {"onnx.BatchNormalization": 1}
+
+
+def test_a_product_leaves_out_scales_that_keep_it_finite(tmp_path):
+    text = "g (float[2, 2] x) => (y) { a = Mul (x, tiny) y = MatMul (a, a) }"
+    model = parse(text, tiny=np.float32(1e-8))
+    assert_agrees(model, convert(model, tmp_path), {"x": np.full((2, 2), 1e20, np.float32)})
+
+
+@pytest.mark.parametrize(("data", "graph"), [("m.safetensors", "m.ron"), ("m.data", "m.data")])
+def test_only_an_imports_own_files_are_replaced(data, graph, tmp_path):
+    model, path = parse(PRODUCT, w=WEIGHT), tmp_path / "m.onnx"
+    onnx.save(model, path, save_as_external_data=True, location=data, size_threshold=0)
+    with pytest.raises(ConversionError, match=f"would overwrite .*{data}, which no import wrote"):
+        sp.onnx.convert(path, tmp_path / graph, {"n": 1})
+    assert (tmp_path / data).read_bytes() == WEIGHT.tobytes()
+    for bound in (2, 3):
+        assert sp.onnx.convert(path, tmp_path / "g.txt", {"n": bound}).named == {"n": bound}
+
+
+def test_a_declared_shape_stands_in_for_one_that_is_an_input(tmp_path, caplog):
     model = parse("g (float[6] x, int64[2] to) => (float[2, 3] y) { y = Reshape (x, to) }")
     assert_agrees(model, convert(model, tmp_path), {"x": WEIGHT.ravel(), "to": np.array([2, 3])})
+    [warning] = caplog.messages
+    assert "(Reshape) always gives the declared shape, [2, 3], since `to` is known only" in warning
 
 
 def test_the_dimension_that_an_error_asks_for_helps(tmp_path):

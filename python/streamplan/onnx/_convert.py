@@ -17,7 +17,7 @@ from ._model import initializers, load, opsets, text
 from ._patterns import simplify
 from ._types import Named, Size
 from ._walk import Walk
-from ._write import Writer, printable, replace_file, safetensors
+from ._write import PRODUCER, Writer, is_foreign, printable, replace_file, safetensors
 
 
 @dataclass(frozen=True)
@@ -72,12 +72,17 @@ def convert(
     writer, opset = Writer(made), opsets(proto)[""]
     weights = writer.weights()
     try:
-        source = writer.text(f"Imported from ONNX, opset {opset}, by streamplan.onnx.")
+        source = writer.text(f"Imported from ONNX, opset {opset}, by {PRODUCER}.")
         _native.Graph.parse(source)
     except (_native.Error, ValueError) as error:
-        raise ConversionError(f"the model does not make a valid graph:\n{error}") from error
+        node = error.node if isinstance(error, _native.Error) else None
+        raise ConversionError(f"the model does not make a valid graph:\n{error}", node) from error
     try:
+        # A model's own data often lies beside it under just such a name.
+        if path.suffix != ".ron":
+            _check_replaceable(path)
         if weights:
+            _check_replaceable(weights_path)
             replace_file(weights_path, safetensors(weights))
         replace_file(path, [source.encode()])
     except OSError as error:
@@ -87,6 +92,12 @@ def convert(
     named = {size.name: size.bound for size in made.named}
     written = weights_path if weights else None
     return Conversion(path, written, dict(sorted(externals.items())), opset, named, reasons)
+
+
+def _check_replaceable(path: Path) -> None:
+    if is_foreign(path):
+        advice = "give the graph another name, or remove that file"
+        raise ConversionError(f"this would overwrite {path}, which no import wrote; {advice}")
 
 
 def _backend(name: str) -> str:
@@ -137,4 +148,6 @@ def _translate(
             reasons.update(dict.fromkeys(sorted(needed.names), needed.place))
         else:
             walk.check_inputs()
+            for warning in walk.warnings:
+                logging.getLogger("streamplan").warning("%s", warning)
             return walk.graph, reasons

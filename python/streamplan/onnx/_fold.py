@@ -16,14 +16,18 @@ from onnx import NodeProto, helper
 from onnx.reference import ReferenceEvaluator
 
 from ._call import Call
+from ._errors import Refusal
 from ._graph import Tensor, check_dtype, constant
 from ._model import dense
+from ._shapes import PartialType, infer
 from ._types import Array, Named, bound, dtype_of, most_elements, named_in, numpy_type
 
 RANDOM = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 RANDOM |= {"Bernoulli", "Multinomial", "Dropout"}
-#: The evaluator gives these their meaning of opset 13 in older models too.
-CHANGED_IN_13 = {"Softmax", "LogSoftmax", "Hardmax"}
+#: The evaluator gets these wrong in models that are older than this opset.
+RIGHT_SINCE = {"Softmax": 13, "LogSoftmax": 13, "Hardmax": 13, "BatchNormalization": 14}
+#: It works out the first in F32, and lets the sum of the second overflow.
+INEXACT = {("Erf", "F64"), ("ReduceMean", "I32"), ("ReduceMean", "U32")}
 
 #: The inputs whose elements an operator moves. Its other inputs say where to.
 MOVED = {"Concat": slice(None), "Where": slice(1, 3)}
@@ -47,13 +51,13 @@ def fold(call: Call) -> list[Tensor] | None:
         return [constant(dense(sparse))]
     if call.op == "CastLike" and call[0].is_constant:
         return [constant(call[0].value, call[1].dtype)]
-    if call.op in RANDOM or (call.op in CHANGED_IN_13 and call.opset < 13):
+    if call.op in RANDOM or call.opset < RIGHT_SINCE.get(call.op, 0):
         return None
-    if any(tensor.value is None for tensor in call.given):
+    if any(tensor.value is None or (call.op, tensor.dtype) in INEXACT for tensor in call.given):
         return None
 
     values = _evaluate(call, [None if it is None else it.value for it in call.inputs])
-    if values is None:
+    if values is None or (call.given and not _have_inferred_shapes(call, values)):
         return None
     if all(tensor.is_constant for tensor in call.given):
         return [constant(value) for value in values]
@@ -87,6 +91,18 @@ def _evaluate(call: Call, inputs: list[Array | None]) -> list[Array] | None:
     if not all(isinstance(result, (np.ndarray, np.generic)) for result in results):
         return None
     return [np.asarray(result) for result in results]
+
+
+def _have_inferred_shapes(call: Call, values: list[Array]) -> bool:
+    """The evaluator follows NumPy in corners where ONNX does not, as in the order of new axes."""
+    try:
+        inferred = [PartialType.of(proto, {}) for proto in infer(call)]
+    except Refusal:
+        return True
+    for known, value in zip(inferred, values):
+        if known.has_shape and tuple(known.bounds) != value.shape:
+            return False
+    return True
 
 
 def _marks_of(tensor: Tensor) -> Array:

@@ -17,13 +17,15 @@ from onnx import (
     numpy_helper,
     version_converter,
 )
+from onnx.checker import ValidationError
+from onnx.shape_inference import InferenceError
 
 from ._errors import ConversionError
 from ._types import Array
 
 #: Before this, operators broadcast by rules of their own.
 OLDEST_OPSET = 7
-ONNX_ERRORS = (onnx.checker.ValidationError, RuntimeError, ValueError, TypeError)
+ONNX_ERRORS = (ValidationError, InferenceError, RuntimeError, ValueError, TypeError)
 
 
 def load(source: ModelProto | str | os.PathLike[str]) -> ModelProto:

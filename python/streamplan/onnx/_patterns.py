@@ -43,7 +43,7 @@ def _factor(node: Node | None) -> float | None:
     if node is None or node.op not in ("mul", "div") or list(node.params) != ["scalar"]:
         return None
     number: float = node.params["scalar"]
-    if node.outputs[0].dtype not in FLOATS or not 1e-9 < abs(number) < 1e9:
+    if node.outputs[0].dtype not in FLOATS or not 1e-3 < abs(number) < 1e3:
         return None
     return number if node.op == "mul" else 1 / number
 

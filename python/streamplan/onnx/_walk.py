@@ -14,7 +14,7 @@ from ._fold import RANDOM, fold
 from ._graph import Graph, Tensor, check_dtype, constant, followed_by
 from ._model import initializers, needed_nodes, opsets, subgraphs, text
 from ._shapes import PartialType, flags, infer, result_types
-from ._types import Array, Named, Size, named_in
+from ._types import Array, Named, Size, named_in, written
 
 LOWERINGS = _elementwise.LOWERINGS | _layout.LOWERINGS | _algebra.LOWERINGS
 
@@ -42,6 +42,7 @@ class Walk:
         self.tensors: dict[str, Tensor] = {}
         self.declared: dict[str, TypeProto] = {}
         self.read: set[str] = set()
+        self.warnings: list[str] = []
 
     def run(self, arrays: Mapping[str, Array]) -> None:
         """`arrays` are the initializers."""
@@ -144,6 +145,10 @@ class Walk:
                 return self.external(call, str(reason))
             [result] = result_types(call, self.declared, self.dims, str(reason))
             assert result is not None
+            self.warnings.append(
+                f"node `{_name_of(call.node)}` ({call.op}) always gives the declared shape, "
+                f"{written(result.shape)}, since {reason}"
+            )
             results = _layout.BY_RESULT_SHAPE[call.op](self.graph, call[0], result.shape)
         return [results] if isinstance(results, Tensor) else results
 

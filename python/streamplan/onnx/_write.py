@@ -20,6 +20,8 @@ from ._types import FLOATS, Array, shortest, written
 LARGEST_CONSTANT = 64
 #: A product reads a weight fastest if its rows start on cache lines.
 ALIGNMENT = 64
+#: Both files start by naming this, which tells them from files that must not be replaced.
+PRODUCER = "streamplan.onnx"
 
 
 def printable(name: str) -> str:
@@ -148,7 +150,8 @@ def safetensors(weights: Mapping[str, Tensor]) -> Iterable[bytes | memoryview]:
     keys = sorted(
         values, key=lambda key: (values[key].nbytes % ALIGNMENT > 0, -values[key].itemsize)
     )
-    entries, offset = {}, 0
+    entries: dict[str, Any] = {"__metadata__": {"producer": PRODUCER}}
+    offset = 0
     for key in keys:
         span = [offset, offset + values[key].nbytes]
         dtype = weights[key].dtype.upper()
@@ -159,6 +162,15 @@ def safetensors(weights: Mapping[str, Tensor]) -> Iterable[bytes | memoryview]:
     yield len(header).to_bytes(8, "little") + header
     for key in keys:
         yield _little_endian(values[key])
+
+
+def is_foreign(path: Path) -> bool:
+    """Whether it holds anything that no import has written."""
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        start = file.read(128)
+    return bool(start) and PRODUCER.encode() not in start
 
 
 def replace_file(path: Path, parts: Iterable[bytes | memoryview]) -> None:
