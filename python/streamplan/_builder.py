@@ -156,7 +156,11 @@ class GraphBuilder:
 
         def listed(name: str, tensor: Symbol, device: Word | None) -> str | dict[str, Any]:
             other = None if names[tensor] == name else tensor
-            return {"name": name, "tensor": other, "device": device} if other is not None or device else name
+            return (
+                {"name": name, "tensor": other, "device": device}
+                if other is not None or device
+                else name
+            )
 
         def plain(value: Any) -> Any:
             if isinstance(value, Symbol):
