@@ -71,10 +71,28 @@ fn progress_decides_between_files_whatever_their_times() {
 }
 
 #[test]
-fn unrelated_jobs_under_one_name_keep_their_own_files() {
+fn a_fresh_job_sets_aside_one_that_was_sharded_the_other_way() {
+    for (old, new, left) in [(0, 2, [8, 17]), (3, 0, [14, 11])] {
+        let job = Job::new(20);
+        run_all(&job, old, "--iterations 1 --checkpoint k.ron");
+        run_all(&job, new, "--iterations 2 --checkpoint k.ron");
+        run_all(&job, new, "--iterations 0 --resume k.ron --checkpoint k.ron");
+        let (kept, aside) = ("--resume k.ron", "--resume k.earlier-1.ron");
+        assert_eq!([kept, aside].map(|flags| run_all(&job, old, flags).len()), left);
+        // What was set aside is never replaced.
+        run_all(&job, old, "--iterations 3 --checkpoint k.ron");
+        assert_eq!(run_all(&job, old, aside).len(), left[1]);
+        assert_eq!(run_all(&job, new, "--resume k.earlier-2.ron").len(), left[0]);
+    }
+}
+
+#[test]
+fn unrelated_jobs_under_one_name_are_resumed_with_a_warning() {
     let job = Job::new(20);
-    run_all(&job, 0, "--iterations 1 --checkpoint k.ron");
+    run_all(&job, 0, "--iterations 1 --checkpoint j.ron");
     run_all(&job, 2, "--iterations 2 --checkpoint k.ron");
+    fs::rename(job.path("j.ron"), job.path("k.ron")).unwrap();
+    assert_says(0, &mut job.run("--resume k.ron"), "that of k.ron, which may be the earlier");
     assert_eq!(run_all(&job, 0, "--resume k.ron").len(), 17);
     assert_eq!(run_all(&job, 2, "--resume k.ron").len(), 8);
     let wanted = "k.ron and k.shard-0.ron are of different jobs";

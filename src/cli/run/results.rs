@@ -38,8 +38,9 @@ impl Results {
         runtime: &Runtime,
         folder: Option<OutFolder>,
     ) -> Result<Self, BoxError> {
+        let has_state = plan.states().next().is_some();
         if let (Some(given), Some(start)) = (&args.checkpoint, runtime.checkpoint()) {
-            args.source.check_checkpoint_name(given, &start)?;
+            args.source.set_earlier_job_aside(given, &start, has_state)?;
         }
         if let Some(folder) = &folder {
             folder.create()?;
@@ -53,7 +54,7 @@ impl Results {
             checkpoint_file: own(&args.checkpoint)?,
             checkpoint: runtime.checkpoint(),
             checkpoint_saved: Instant::now(),
-            has_state: plan.states().next().is_some(),
+            has_state,
             plan: plan.clone(),
             pictures: 0,
             first_shapes: String::new(),

@@ -1,5 +1,6 @@
 //! The flags that say how a run reads its pictures.
 
+mod earlier_job;
 mod order_file;
 mod resume;
 mod shard_files;
@@ -9,7 +10,7 @@ use std::{
     sync::OnceLock,
 };
 
-use streamplan::{BoxError, Checkpoint, ImageFolder, LastBatch, Result, Shard};
+use streamplan::{BoxError, ImageFolder, LastBatch, Result, Shard};
 
 pub use self::order_file::OrderFile;
 use self::shard_files::of_shard;
@@ -108,17 +109,6 @@ impl SourceFlags {
     pub fn checkpoints_to_read(&self) -> Result<Vec<PathBuf>> {
         let Some(given) = &self.resume else { return Ok(Vec::new()) };
         Ok(vec![given.clone(), of_shard(given, 0), self.own_file(given)?])
-    }
-
-    /// Refuses a name for `--checkpoint` under which `--resume` would prefer an earlier job's files.
-    pub fn check_checkpoint_name(&self, given: &Path, start: &Checkpoint) -> Result<(), BoxError> {
-        let rival = if self.shard.is_some() { given.to_owned() } else { of_shard(given, 0) };
-        if rival.is_file() && Checkpoint::load(&rival).is_ok_and(|rival| rival.follows(start)) {
-            let (rival, advice) =
-                (rival.display(), "move it away, or give --checkpoint another name");
-            return Err(format!("--resume would take {rival}, of an earlier job; {advice}").into());
-        }
-        Ok(())
     }
 
     pub fn resumes(&self) -> bool {

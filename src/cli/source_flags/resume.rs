@@ -1,7 +1,8 @@
 //! Which file `--resume k.ron` stands for.
 //!
 //! A job without `--shard` leaves `k.ron`, and one with it leaves each `k.shard-I.ron`. If both are
-//! there, the one that went on from the other counts, or else the one with this job's shard count.
+//! there, the one that went on from the other counts, or else, with a warning, the one with this
+//! job's shard count.
 //!
 //! | The job that counts left | This job's shard count | This process reads |
 //! |---|---|---|
@@ -98,15 +99,21 @@ fn plain_file_counts(plain: &Path, first: &Path, shard: Option<Shard>) -> Result
     if plain.checkpoint.follows(&first.checkpoint) {
         return Ok(true);
     }
-    match (plain.count() == count, first.count() == count) {
-        (true, true) => Ok(shard.is_none()),
-        (true, false) => Ok(true),
-        (false, true) => Ok(false),
+    let names = format!("{} and {}", plain.path.display(), first.path.display());
+    let plain_counts = match (plain.count() == count, first.count() == count) {
+        (true, true) => shard.is_none(),
+        (true, false) => true,
+        (false, true) => false,
         (false, false) => {
-            let (plain, first) = (plain.path.display(), first.path.display());
-            Err(format!("{plain} and {first} are of different jobs; move one of them away").into())
+            return Err(format!("{names} are of different jobs; move one of them away").into());
         }
-    }
+    };
+    let taken = if plain_counts { plain } else { first }.path;
+    log::warn!(
+        "{names} are of different jobs; going on with that of {}, which may be the earlier",
+        taken.display()
+    );
+    Ok(plain_counts)
 }
 
 fn check_all_stopped_with(first: &Saved, given: &Path) -> Result<(), BoxError> {
