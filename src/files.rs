@@ -1,15 +1,14 @@
 //! Reading text files within the limits, writing files atomically, and finding folders.
 
+mod draft;
+
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, BufWriter, Read, Write},
-    path::{Path, PathBuf},
+    io::{self, BufRead, BufReader, Read, Write},
+    path::Path,
 };
 
 use crate::{Error, ErrorKind, Result, limits};
-
-/// Systems give up on a chain of links at about this length.
-const MOST_LINKS: usize = 40;
 
 /// Reads a file of UTF-8, or of UTF-16 as PowerShell's `>` writes it, without its byte-order mark.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
@@ -93,44 +92,12 @@ fn replace(
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     before_renaming: fn(&File) -> io::Result<()>,
 ) -> Result<()> {
-    let attempt = || {
-        // Renaming over `/dev/null` or over a link would replace it.
-        let existing = path.metadata().ok();
-        if existing.as_ref().is_some_and(|found| !found.is_file()) {
-            return write(&mut File::options().write(true).open(path)?);
-        }
-        let target = behind_links(path)?;
-        let folder = target.parent().unwrap_or(Path::new("."));
-        let draft = tempfile::Builder::new()
-            .prefix(".streamplan-")
-            .make_in(folder, |name| File::create_new(name))?;
-        if let Some(existing) = existing {
-            draft.as_file().set_permissions(existing.permissions())?;
-        }
-        let mut buffered = BufWriter::new(draft.as_file());
-        write(&mut buffered)?;
-        before_renaming(buffered.into_inner()?)?;
-        draft.persist(&target)?;
-        Ok(())
-    };
-    attempt().map_err(|cause| Error::io("write", path, cause))
-}
-
-/// The file that a link names, which need not exist.
-fn behind_links(path: &Path) -> io::Result<PathBuf> {
-    let mut path = path.to_owned();
-    for _ in 0..MOST_LINKS {
-        match path.read_link() {
-            Ok(target) => path.set_file_name(target),
-            Err(_) => return Ok(path),
-        }
-    }
-    Err(io::Error::other("its links form a loop"))
+    draft::replace(path, write, before_renaming).map_err(|cause| Error::io("write", path, cause))
 }
 
 /// Where `python3` keeps its packages, among which pip puts NVIDIA's libraries.
 #[cfg(feature = "nvrtc")]
-pub(crate) fn python_folders() -> Vec<PathBuf> {
+pub(crate) fn python_folders() -> Vec<std::path::PathBuf> {
     use std::process::{Command, Stdio};
 
     let script = "import sys; print(*sys.path, sys.prefix, sep='\\n')";

@@ -14,6 +14,10 @@ fn outputs_do_not_become_a_class() {
     }
     ends_with(0, &mut job.run("--out photos/.batches"));
     ends_with(0, &mut job.run("--out photos/new/../../batches"));
+    // Inside a class, results shift no label and are no pictures.
+    for flags in ["--checkpoint k.ron", "--resume k.ron", "--shard 0/1"] {
+        assert_says(0, &mut job.run(&format!("--out photos/01/batches {flags}")), ": 4 pictures");
+    }
     ends_with(0, &mut job.run("--classes classes.txt"));
     assert_eq!(fs::read_to_string(job.path("classes.txt")).unwrap(), "00\n01\n02\n03\n");
     // Without classes there is no label to shift.
@@ -92,5 +96,20 @@ fn an_earlier_job_that_would_outrank_this_one_is_named() {
     let job = Job::new(9);
     ends_with(0, &mut job.run("--iterations 1 --checkpoint one.ron"));
     ends_with(0, &mut job.run("--shard 0/2 --resume one.ron --checkpoint k.ron"));
-    assert_says(1, &mut job.run("--checkpoint k.ron"), "--resume would take k.shard-0.ron");
+    assert_says(0, &mut job.run("--checkpoint k.ron"), "k.shard-0.ron is of an earlier job");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_private_file_stays_private() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let job = Job::new(4);
+    for flag in ["--classes", "--preview", "--checkpoint", "--trace"] {
+        fs::write(job.path("mine"), "").unwrap();
+        fs::set_permissions(job.path("mine"), fs::Permissions::from_mode(0o600)).unwrap();
+        ends_with(0, &mut job.run(&format!("{flag} mine")));
+        let written = job.path("mine").metadata().unwrap();
+        assert!(written.len() > 0 && written.permissions().mode() & 0o777 == 0o600, "{flag}");
+    }
 }

@@ -59,6 +59,9 @@ fn a_run_goes_on_from_a_saved_state() {
         let error = run(folder, &format!("--weights step --weights model {flags}")).unwrap_err();
         assert!(error.contains("which this run reads"), "{flags}: {error}");
     }
+    let beside = "--weights step --weights model --save-state ./model/s.safetensors";
+    assert!(run(folder, beside).unwrap_err().contains("as part of --weights model"));
+    assert!(!folder.join("model/s.safetensors").exists());
 }
 
 #[test]
@@ -84,6 +87,8 @@ fn a_shard_resumes_only_with_its_state() {
     let [whole, resumed] = ["whole", "resumed"]
         .map(|out| std::fs::read(folder.join(out).join("shard-1/sum.000001.npy")).unwrap());
     assert_eq!(whole, resumed);
+    let unsharded = self::run(folder, "--input images=photos --checkpoint c --save-state s");
+    assert!(unsharded.unwrap_err().contains("c.shard-1, of an earlier job"));
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! Keeps a command from writing over what it reads, or over another of its results.
 
+#[path = "../../files/draft.rs"]
+mod draft;
 mod place;
 
 use std::{
     collections::{HashMap, HashSet},
-    fs::{self, File},
-    io::{self, Write},
     path::Path,
 };
 
@@ -96,16 +96,6 @@ pub fn is_same_file(one: &Path, other: &Path) -> bool {
 
 /// Any failure leaves the old file whole. A link is followed, and a device is written to.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), BoxError> {
-    let attempt = || -> io::Result<()> {
-        if path.exists() && !path.is_file() {
-            return fs::write(path, bytes);
-        }
-        let target = resolved(path);
-        let folder = target.parent().unwrap_or(Path::new("."));
-        let mut draft = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
-        draft.write_all(bytes)?;
-        draft.persist(target)?;
-        Ok(())
-    };
-    attempt().map_err(|cause| format!("cannot write {}: {cause}", path.display()).into())
+    draft::replace(path, |file| file.write_all(bytes), |_| Ok(()))
+        .map_err(|cause| format!("cannot write {}: {cause}", path.display()).into())
 }

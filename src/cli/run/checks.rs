@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use streamplan::{BoxError, Plan, Runtime};
 
 use super::{Args, data_files, inputs::InputFiles, out_folder::OutFolder};
-use crate::destinations::{Destinations, both_write, is_same_file, refuse_dash, replaces_input};
+use crate::destinations::{
+    Destinations, Place, both_write, is_same_file, refuse_dash, replaces_input, resolved,
+};
 
 /// Finds flags that the plan has no use for, or that need another.
 pub fn flags(args: &Args, plan: &Plan) -> Result<(), BoxError> {
@@ -81,6 +83,7 @@ pub fn destinations(
             return Err(replaces_input(flag, path));
         }
         files.claim(flag, path)?;
+        refuse_among_tensors(args, flag, path)?;
         if *flag == "--out" && !path.is_symlink() {
             continue;
         }
@@ -101,6 +104,27 @@ pub fn destinations(
         }
     }
     Ok(())
+}
+
+/// A folder given to `--weights` or `--state` is read whole, with any file that is added to it.
+fn refuse_among_tensors(args: &Args, flag: &str, path: &Path) -> Result<(), BoxError> {
+    let weights = args.weights.iter().map(|given| ("--weights", given));
+    for (reader, folder) in weights.chain(args.state.iter().map(|given| ("--state", given))) {
+        let is_added = |file: &Path| {
+            data_files::has_extension(file, &["safetensors"]) && is_directly_in(folder, file)
+        };
+        // A link adds its own name to one folder, and its target's to another.
+        if !path.exists() && (is_added(path) || is_added(&resolved(path))) {
+            let (path, folder) = (path.display(), folder.display());
+            let problem = format!("a later run would read {path} as part of {reader} {folder}");
+            return Err(format!("{problem}; give {flag} a place outside that folder").into());
+        }
+    }
+    Ok(())
+}
+
+fn is_directly_in(folder: &Path, path: &Path) -> bool {
+    Path::new(".").join(path).parent().is_some_and(|it| Place::of(it) == Place::of(folder))
 }
 
 /// Files that are read, each with the one flag that may write its next version.
@@ -125,8 +149,11 @@ fn safetensors_files(given: &Path) -> Vec<PathBuf> {
 pub fn labels(inputs: &InputFiles, out: &OutFolder, runtime: &Runtime) -> Result<(), BoxError> {
     for (_, folder) in &inputs.pictures {
         let Some(class) = data_files::class_of(folder, &out.path) else { continue };
-        // With no other subfolder, every label stays 0. Other shards make theirs beside `shard-I`.
-        if class.starts_with("shard-") || runtime.class_names().iter().any(|name| *name != class) {
+        let classes = runtime.class_names();
+        // With no other subfolder, every label stays 0.
+        let shifts_labels = !classes.is_empty() && !classes.contains(&class);
+        // Other shards make theirs beside `shard-I`.
+        if shifts_labels || (class.starts_with("shard-") && is_directly_in(folder, &out.path)) {
             return Err(format!(
                 "--out is inside {}, where each subfolder is a class and `{class}` would count as \
                  one; choose a folder outside it",
