@@ -134,18 +134,56 @@ fn foreign_token(text: &str, start: usize, token: &str, before: [&str; 3]) -> Op
             Slip::new("a merge left its conflict here", start..start + 7, "keep one of its sides")
         }
         _ if token == ";" => Slip::new("unexpected `;`", span, "fields and items end in `,`"),
-        [":" | "-", whole, ","]
-            if is_number(whole) && is_number(token) && text[..start].ends_with(',') =>
-        {
-            let help = format!("write `{whole}.{token}` with a decimal point, or `{whole}{token}`");
-            let start = text[..start].rfind(whole)?;
-            Slip::new("a number cannot have a comma in it", start..span.end, help)
+        [":" | "-", whole, ","] if is_number(whole) && is_number(token) => {
+            let comma = text[..start].strip_suffix(',')?;
+            let sign = comma.strip_suffix(whole)?;
+            let field = sign.strip_suffix('-').unwrap_or(sign);
+            // In a list, the comma is in its place.
+            field.trim_end().ends_with(':').then(|| comma_in_value(text, field.len()))??
         }
+        _ if token.starts_with("0x") => return None,
         _ if is_number(token) && unit.len() > 1 && unit.chars().all(char::is_alphabetic) => {
-            Slip::new("a number cannot have a unit", span, format!("leave `{unit}` out"))
+            // Without `ms` or `MB`, the same digits would mean another amount.
+            let help = match unit {
+                "us" | "µs" | "μs" => format!("leave `{unit}` out"),
+                _ => "write the bare number, converted to the field's own unit".to_owned(),
+            };
+            Slip::new("a number cannot have a unit", span, help)
         }
         _ => Slip::new(format!("`{token}` is not a value"), span, foreign_word(token)?),
     })
+}
+
+/// For a field's value such as `0,5`, at `start`. Only its author knows which reading is meant.
+fn comma_in_value(text: &str, start: usize) -> Option<Slip> {
+    let mut parts = Vec::new();
+    for piece in text[start..].split(',') {
+        let in_number = |it: char| it.is_alphanumeric() || matches!(it, '.' | '-' | '+');
+        let part = &piece[..piece.find(|it| !in_number(it)).unwrap_or(piece.len())];
+        if !part.parse().is_ok_and(f64::is_finite) {
+            break;
+        }
+        parts.push(part);
+        if part.len() < piece.len() {
+            break;
+        }
+    }
+    let [first, later @ ..] = &parts[..] else { return None };
+    let is_one_number = |joined: &str| joined.parse::<f64>().is_ok();
+    let is_thousands = |part: &&str| part.split('.').next().is_some_and(|whole| whole.len() == 3);
+    let mut readings = Vec::new();
+    if is_one_number(&parts.join(".")) {
+        readings.push(format!("`{}` with a decimal point", parts.join(".")));
+    }
+    let leads_thousands =
+        first.trim_start_matches('-').parse().is_ok_and(|it: u16| (1..1000).contains(&it));
+    if leads_thousands && later.iter().all(is_thousands) && is_one_number(&parts.concat()) {
+        readings.push(format!("`{}` without commas", parts.concat()));
+    }
+    readings.push(format!("`[{}]` for a list", parts.join(", ")));
+    let (span, help) = (start..start + parts.join(",").len(), readings.join(", or "));
+    (!later.is_empty())
+        .then(|| Slip::new("a comma ends a field's value", span, format!("write {help}")))
 }
 
 /// The first closing bracket that does not match, if the parser stopped within that pair.

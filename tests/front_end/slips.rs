@@ -26,7 +26,12 @@ fn the_cause_is_named_at_its_line() {
         ("true", "null", 6, "leave the field out"),
         ("(scalar: 0.5)", "{scalar: 0.5}", 5, "parentheses"),
         ("0.5", "0,5", 5, "`0.5` with a decimal point"),
-        ("0.5", "-12,25", 5, "`12.25` with a decimal point"),
+        ("0.5", "-12,25", 5, "`-12.25` with a decimal point, or `[-12, 25]` for a list"),
+        ("0.5", "1,5e-3", 5, "`1.5e-3` with a decimal point"),
+        ("0.5", "1,000,000", 5, "write `1000000` without commas, or"),
+        ("0.5", "2,2,3", 5, "write `[2, 2, 3]` for a list"),
+        ("0.5", "[-1,2", 5, "a `]` is missing"),
+        ("Gpu,", "Gpu, cost_us: 4ms,", 5, "converted to the field's own unit"),
         ("Gpu,", "Gpu, cost_us: 4,1,", 5, "`4.1` with a decimal point"),
         ("Gpu,", "Gpu, cost_us: 4.1us,", 5, "leave `us` out"),
         ("Gpu,", "Gpu;", 5, "end in `,`"),
@@ -61,5 +66,13 @@ fn an_operator_that_is_missing_is_not_taken_for_a_typo() {
     assert_says(message("sofmax"), "did you mean `softmax`?");
     for op in ["asin", "sinh", "softmin", "log10", "nand"] {
         assert_says(message(op), "`streamplan ops` lists the built-in ones");
+    }
+}
+
+#[test]
+fn no_hint_is_given_for_what_is_no_such_slip() {
+    for (old, new) in [("0.5", "[-1,2 1]"), ("Gpu,", "Gpu, cost_us: 0xFF ;")] {
+        let message = Graph::parse(&edited(GRAPH, old, new)).unwrap_err().to_string();
+        assert!(!message.contains("decimal") && !message.contains("unit"), "{message}");
     }
 }
