@@ -7,7 +7,7 @@ use super::{
     fields::{self, SEPARATORS, Splitter},
 };
 use crate::source::datasets::names::{
-    OTHER_FORMATS, PICTURE_EXTENSIONS, as_path, excerpt, has_extension,
+    OTHER_FORMATS, PICTURE_EXTENSIONS, as_path, excerpt, has_extension, parse_label,
 };
 
 pub(super) struct Header {
@@ -24,39 +24,34 @@ pub(super) struct Columns {
     pub label: usize,
 }
 
-/// Lines of a title or of notes that may stand above a header.
-const MOST_NOTES: usize = 20;
-
-/// How many of these lines stand above a header that names both columns. None may be a row.
-pub(super) fn notes_above<'a>(
-    lines: impl Iterator<Item = &'a [u8]>,
-    folder: &Path,
-    splitter: &mut Splitter,
-) -> Option<usize> {
-    let mut notes = lines.take(MOST_NOTES + 1).take_while(|line| !mentions_a_file(line, folder));
-    notes.position(|line| naming_both_columns(line, splitter).is_some())
-}
-
-/// Whether a line starts with `# `, and is no row of a file with such a name.
-pub(super) fn is_comment(line: &[u8], folder: &Path) -> bool {
-    line.starts_with(b"# ") && !mentions_a_file(line, folder)
-}
-
-fn mentions_a_file(line: &[u8], folder: &Path) -> bool {
-    let ends = (1..line.len()).filter(|&end| fields::is_separator(line[end]));
-    // No path is longer, and the line may be.
-    let mut paths = ends.take_while(|&end| end <= 4096).map(|end| fields::bare(&line[..end]));
-    mentions_a_picture(line) || paths.any(|path| folder.join(as_path(path)).is_file())
-}
-
-fn words(line: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+pub(super) fn words(line: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     line.split(|&byte| fields::is_separator(byte) || byte == b'"')
 }
 
-fn mentions_a_picture(line: &[u8]) -> bool {
+/// A pattern such as `*.png` names none.
+pub(super) fn mentions_a_picture(line: &[u8]) -> bool {
     words(line)
+        .filter(|word| !word.starts_with(b"*."))
         .map(as_path)
         .any(|path| has_extension(&path, PICTURE_EXTENSIONS) || has_extension(&path, OTHER_FORMATS))
+}
+
+/// With any separator, spaces too.
+pub(super) fn names_both_columns(line: &[u8], splitter: &mut Splitter) -> bool {
+    SEPARATORS.into_iter().any(|it| Header::of(line, it, splitter).names_both_columns())
+}
+
+/// Whether `row` has a path and a label where `line`, read as a header, puts them.
+pub(super) fn describes(line: &[u8], row: &[u8], splitter: &mut Splitter) -> bool {
+    SEPARATORS.into_iter().filter(|&it| it != b' ').any(|separator| {
+        let names = Header::of(line, separator, splitter).names;
+        let (labels, fields) = (LABEL.best(&names, &[]), splitter.split(row, separator));
+        let (&[path], &[label]) = (&PATH.best(&names, &labels)[..], &labels[..]) else {
+            return false;
+        };
+        (path.max(label) + 1..=names.len()).contains(&fields.len())
+            && parse_label(fields::bare(fields[label])).is_some()
+    })
 }
 
 fn naming_both_columns(line: &[u8], splitter: &mut Splitter) -> Option<Header> {
@@ -107,6 +102,13 @@ impl Header {
             let mut fits = self.names.iter().filter_map(|name| role.fit(name));
             fits.any(|fit| fit != Fit::AmongOtherWords)
         })
+    }
+
+    /// Whether it puts a label past the end of `row`, as `Pets, images, labels` does for `a.jpg,3`.
+    pub fn is_title_above(&self, row: &[u8], splitter: &mut Splitter) -> bool {
+        let cells = splitter.split(row, self.separator).len();
+        self.separator != b' '
+            && LABEL.best(&self.names, &[]).iter().any(|&label| label >= cells.max(2))
     }
 
     /// Whether it has one of the usual names.

@@ -3,9 +3,11 @@
 mod columns;
 mod fields;
 mod header;
+mod notes;
 #[cfg(test)]
 mod tests;
 mod text;
+mod top;
 
 use std::{
     borrow::Cow,
@@ -14,8 +16,10 @@ use std::{
 
 use self::{
     fields::{Splitter, is_separator},
-    header::{Columns, Header},
-    text::{is_blank, is_preamble, lines, read_text},
+    header::Columns,
+    notes::Doubts,
+    text::{is_blank, lines, read_text},
+    top::Top,
 };
 use super::names::{self, Names, PICTURE_EXTENSIONS, as_path, excerpt, has_extension};
 use crate::{
@@ -31,10 +35,12 @@ struct List {
     labels: Vec<i64>,
     lines: Vec<u32>,
     fingerprint: u64,
+    doubts: Doubts,
 }
 
 pub(super) fn open(file: &Path) -> Result<Box<dyn Dataset>> {
     let list = List::parse(file, &read_text(file)?)?;
+    list.doubts.warn(file);
     list.check_some_file_exists()?;
     Ok(Box::new(list))
 }
@@ -42,46 +48,32 @@ pub(super) fn open(file: &Path) -> Result<Box<dyn Dataset>> {
 impl List {
     fn parse(file: &Path, text: &[u8]) -> Result<Self> {
         let mut list = Self { file: file.to_owned(), ..Self::default() };
-        let at_line = |number, problem| {
-            Error::new(ErrorKind::Input, format!("{}, line {number}: {problem}", file.display()))
-        };
         let (mut rows, mut splitter) = (lines(text), Splitter::new());
         let folder = list.folder().to_owned();
-        let has_content = |line: &[u8]| !is_blank(line) && !is_preamble(line);
-        let top = lines(text).map(|(_, line)| line).filter(|line| has_content(line));
-        let mut top_rows = rows.by_ref().filter(|(_, line)| has_content(line));
-        let mut first = match header::notes_above(top, &folder, &mut splitter) {
-            Some(notes) => top_rows.nth(notes).inspect(|(number, _)| {
-                if notes > 0 {
-                    log::info!("{}: passed over what stands above line {number}", file.display());
-                }
-            }),
-            None => top_rows.find(|(_, line)| !header::is_comment(line, &folder)),
-        };
-        let mut columns = None;
-        if let Some((number, line)) = first
-            && let Some(mut header) = header::recognize(line, &folder, &mut splitter)
-        {
-            first = None;
-            if !header.is_familiar() {
-                log::warn!("{}: took {} for a header", file.display(), excerpt(line));
-            }
-            let whole = fields::whole_row(line, &mut rows, header.separator)
-                .map_err(|problem| at_line(number, problem))?;
-            if whole.len() > line.len() {
-                header = Header::of(&whole, header.separator, &mut splitter);
-            }
-            columns = header.columns(file).map_err(|problem| at_line(number, problem))?;
-        }
+        let Top { mut first, columns } = top::read(file, text, &mut rows, &mut list.doubts)?;
         while let Some((number, line)) = first.take().or_else(|| rows.find(|it| !is_blank(it.1))) {
+            // Another column than the path may start with `#`, as in `#7,a.jpg,3`.
+            let is_cell = |it: &Columns| {
+                it.path > 0 && !line.starts_with(b"# ") && line.contains(&it.separator)
+            };
+            if notes::is_comment(line, &folder) && !columns.as_ref().is_some_and(is_cell) {
+                list.doubts.pass_over((number, line), &folder);
+                continue;
+            }
             let row = match &columns {
                 Some(columns) => fields::whole_row(line, &mut rows, columns.separator)
                     .and_then(|row| in_columns(&row, columns, &mut splitter)),
-                None if header::is_comment(line, &folder) => continue,
                 None => list.path_then_label(line, &mut splitter),
             };
+            let row = row.map_err(|problem| match list.lines.last() {
+                Some(above) if header::names_both_columns(line, &mut splitter) => format!(
+                    "{problem}; if this is the header, line {above} is a row above it: move that \
+                     down, or start it with `#` if it is a note"
+                ),
+                _ => problem,
+            });
             row.and_then(|(path, label)| list.push(path, label, number))
-                .map_err(|problem| at_line(number, problem))?;
+                .map_err(|problem| at_line(file, number, problem))?;
         }
         list.paths.shrink_to_fit();
         Ok(list)
@@ -180,6 +172,10 @@ fn in_columns(line: &[u8], columns: &Columns, splitter: &mut Splitter) -> Result
         (Some(path), Some(label)) => Ok((path.to_vec(), whole_number(label, line)?)),
         _ => Err(incomplete(line)),
     }
+}
+
+fn at_line(file: &Path, number: u32, problem: String) -> Error {
+    Error::new(ErrorKind::Input, format!("{}, line {number}: {problem}", file.display()))
 }
 
 fn incomplete(line: &[u8]) -> String {

@@ -164,11 +164,43 @@ fn titles_and_comments_are_passed_over_but_no_row_is() {
         "Pets report,\n,\npath,label\na.jpg,3\n",
         "# Exported: 2024-09-07\n# Source: a/b\nlabel,path\n3,a.jpg\n",
         "# 1 picture of 2024\na.jpg 3\n# the end\n",
+        "# columns: id, path, label\na.jpg,3",
+        "# labels, images\na.jpg,3",
+        "Training set, images, labels\npath,label\na.jpg,3",
+        "Training set, images, labels\na.jpg,3",
+        "#\n#comment\na.jpg,3\n#\n#more",
+        "# made from *.png files\npath,label\na.jpg,3",
+        "Made from *.png files\nlabel,path\n#\n3,a.jpg\n# 4,b.jpg",
+        "My list\npath label\na.jpg 3",
+        "# by NumPy\n# label,path\n3,a.jpg",
+        "#label,path\n3,a.jpg",
+        "#,path,label\n#7,a.jpg,3",
     ] {
         assert_eq!(rows(text, &[]).unwrap(), ["a.jpg=3"], "{text}");
     }
-    assert_eq!(rows("# 1,0\n# 2.png,1\n", &["# 1"]).unwrap(), ["# 1=0", "# 2.png=1"]);
-    for text in ["b.jpg,1\npath,label\na.jpg,3\n", "b,1\npath,label\na.jpg,3\n"] {
-        assert!(rows(text, &["b"]).unwrap_err().contains("line 2"), "{text}");
+    let named = rows("# 1,0\n#2.png,1\n", &["# 1", "#2.png"]);
+    assert_eq!(named.unwrap(), ["# 1=0", "#2.png=1"]);
+    for above in ["b.jpg,1", "b,1", "gone,1", "d\\gone,1", "b 1"] {
+        let error = rows(format!("{above}\npath,label\na.jpg,3\n"), &["b"]).unwrap_err();
+        assert!(
+            error.contains("line 2: ") && error.contains("line 1 is a row"),
+            "{above}: {error}"
+        );
+    }
+    for above in ["1,gone", "1 b", "7,1,b"] {
+        let error = rows(format!("{above}\nlabel,path\n3,a.jpg\n"), &["b"]).unwrap_err();
+        assert!(error.contains("line 1"), "{above}: {error}");
+    }
+}
+
+#[test]
+fn a_note_that_could_be_a_sample_is_counted_for_a_warning() {
+    for (text, doubts) in [
+        ("a.jpg,3\n# d/b.png,2\n#c.png 1\n#gone 1", 3),
+        ("my gone 1\npath label\na.jpg 3", 1),
+        ("Pets\n# made in 2024\npath,label\na.jpg,3\n# from b.png", 0),
+    ] {
+        let list = List::parse(Path::new("none/list.txt"), text.as_bytes()).unwrap();
+        assert_eq!((list.labels, list.doubts.count), (vec![3], doubts), "{text}");
     }
 }
