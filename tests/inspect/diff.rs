@@ -163,3 +163,15 @@ fn fused_nodes_are_followed() {
         ["fused cropped: into batch", "fused flipped: into batch"]
     );
 }
+
+#[test]
+fn the_order_of_inputs_and_outputs_counts() {
+    let [x, y] =
+        ["x", "y"].map(|name| format!("(name: {name:?}, dtype: F32, shape: [4], device: Gpu)"));
+    let nodes = node("a", &["x"], "") + &node("b", &["y"], "");
+    let text = format!(r#"(inputs: [{x}, {y}], nodes: [{nodes}], outputs: ["a", "b"])"#);
+    let swapped = edited(&text, r#"["a", "b"]"#, r#"["b", "a"]"#);
+    assert_eq!(swapped, ["changed order of outputs: a, b -> b, a"]);
+    let swapped = edited(&text, &format!("{x}, {y}"), &format!("{y}, {x}"));
+    assert_eq!(swapped, ["changed order of inputs: x, y -> y, x"]);
+}

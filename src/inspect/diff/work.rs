@@ -187,6 +187,7 @@ fn interface(program: &Program) -> Interface<'_> {
 }
 
 pub(super) fn compare_interface(old: &Program, new: &Program, changes: &mut Changes) {
+    compare_orders(old, new, changes);
     let (old, new) = (interface(old), interface(new));
     for key @ (kind, name) in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
         let (verb, detail) = match (old.get(key), new.get(key)) {
@@ -198,4 +199,31 @@ pub(super) fn compare_interface(old: &Program, new: &Program, changes: &mut Chan
         };
         changes.0.push((verb, format!("{kind} {}: {detail}", Name(name))));
     }
+}
+
+/// A caller may go through these by position. What only one plan has is listed as added or removed.
+fn compare_orders(old: &Program, new: &Program, changes: &mut Changes) {
+    for ((kind, was), (_, is)) in orders(old).into_iter().zip(orders(new)) {
+        let shared = |names: &[&str], others: &[&str]| {
+            let others: BTreeSet<_> = others.iter().collect();
+            words::list(names.iter().filter(|name| others.contains(name)).map(|name| Name(name)))
+        };
+        let (was, is) = (shared(&was, &is), shared(&is, &was));
+        if was != is {
+            changes.0.push(("changed", format!("order of {kind}: {was} -> {is}")));
+        }
+    }
+}
+
+fn orders(program: &Program) -> [(&'static str, Vec<&str>); 4] {
+    let given = |kind| {
+        let tensors = program.tensor_ids().map(|id| &program[id]);
+        tensors.filter(|it| it.place.given_as() == Some(kind)).map(|it| &*it.name).collect()
+    };
+    [
+        ("dims", program.dims.iter().filter_map(|dim| dim.name()).collect()),
+        ("inputs", given("input")),
+        ("states", given("state")),
+        ("outputs", program.outputs.iter().map(|(name, _)| &**name).collect()),
+    ]
 }
