@@ -99,6 +99,47 @@ fn llama_opens_folded_and_whole() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn the_selection_and_the_history_follow_the_sheets() {
+    let mut page = Browser::open(&shipped("llama"), "#last");
+    let sheet = |page: &mut Browser| page.eval("document.getElementById('sheet').value");
+    assert_eq!(after(&mut page, "g ArrowLeft"), "layer × 30");
+    assert!(page.text("#spoken").contains("A folded block of 360 steps"));
+    page.press("Enter");
+    page.reload();
+    assert_eq!(sheet(&mut page), "layer.0");
+    page.change_address("history.back()");
+    assert_eq!((sheet(&mut page), selected(&mut page)), ("overview".into(), "layer × 30".into()));
+
+    page.change_address("location.hash = 'layer.3.by_head'");
+    assert_eq!(after(&mut page, "g PageDown"), "layer.4.by_head");
+    assert_eq!(after(&mut page, "Enter Tab Escape"), "layer.4.by_head");
+    assert_eq!(page.eval("document.activeElement.id"), "graph");
+    assert_eq!(after(&mut page, "Backspace"), "layer × 30");
+    page.change_address("history.back()");
+    assert_eq!(sheet(&mut page), "layer.4");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_first_view_is_whole_and_can_be_read() {
+    for file in ["plans/llama.ron", "examples/motion/graph.ron"] {
+        let plan = Graph::load(repository(file)).unwrap().compile(&CompileOptions::new()).unwrap();
+        let mut page = Browser::open(&plan, "");
+        assert_eq!(boxes_in_view(&mut page), page.texts(".items > g").len() as u64, "{file}");
+        let pixels = page.eval("13 * document.querySelector('.items text').getScreenCTM().a");
+        assert!(pixels.as_f64().unwrap() >= 9.5, "{file}: {pixels}");
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_backquote_in_a_name_stays_in_a_reason() {
+    let plan = compile(&sketch("a b`(:a c`(:a d:b`(,c`("), Policy::Dfs);
+    assert_eq!(Browser::open(&plan, "#d").texts("#details small code")[0], "c`(");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn a_long_graph_opens_where_there_is_something_to_see() {
     let graph = Graph::load(repository("benches/scheduling/graphs/llama_135m.ron")).unwrap();
     let plan = graph.compile(&CompileOptions::new().policy(Policy::Dfs)).unwrap();

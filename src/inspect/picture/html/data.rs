@@ -61,6 +61,7 @@ pub(super) struct SheetData {
 struct BoxData {
     /// Its left edge, middle height and width.
     place: (f64, f64, f64),
+    column: usize,
     /// `step`, `tensor` or `sheet`, and which.
     shows: (&'static str, usize),
     outside: bool,
@@ -150,6 +151,7 @@ impl SheetData {
     pub fn new(title: &str, drawing: &Drawing) -> Self {
         let boxes = drawing.scene.items.iter().enumerate().map(|(index, item)| BoxData {
             place: drawing.place(index),
+            column: drawing.column(index),
             shows: match item.stands_for {
                 StandsFor::Step(id) => ("step", id.index()),
                 StandsFor::Tensor(id) => ("tensor", id.index()),

@@ -36,7 +36,7 @@ impl Plan {
         let mut drawings = svg::definitions(sheets.iter().map(|sheet| &sheet.scene));
         let mut places = Vec::new();
         for sheet in &sheets {
-            let drawing = Drawing::new(&sheet.scene);
+            let drawing = Drawing::for_pane(&sheet.scene);
             drawings += &format!("<g class=\"sheet\">\n{drawing}</g>\n");
             places.push(SheetData::new(&sheet.title, &drawing));
         }

@@ -29,6 +29,12 @@ pub(super) struct Slot {
     links: [Vec<(usize, u32)>; 2],
 }
 
+impl Slot {
+    pub fn leads_on(&self) -> bool {
+        !self.links[RIGHT].is_empty()
+    }
+}
+
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
 

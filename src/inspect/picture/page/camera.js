@@ -5,7 +5,7 @@ const HALF_BOX = 20;
 const camera = (() => {
   const [view, lens, strip] = ["graph", "camera", "overview"].map(byId);
   // Scales: at which a large sheet opens, and down to which one is still shown whole.
-  const [READABLE, LEGIBLE] = [0.62, 0.42];
+  const [READABLE, LEGIBLE] = [0.77, 0.58];
   const eye = { x: 0, y: 0, scale: 1 };
   let [sheet, width, height] = [null, 0, 0];
   let isUntouched = true;

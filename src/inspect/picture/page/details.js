@@ -8,10 +8,12 @@ const details = (() => {
   const panel = byId("details");
   const SHOWN = 12;
   const KEYS = [
-    ["Tab", "the next pane"],
+    ["g t m", "go to Graph, Timeline, Memory"],
     ["arrows", "walk in a pane; with Shift, pan"],
     ["+ − 0", "zoom, and fit"],
     ["Enter", "open a block, or go to the details"],
+    ["Escape", "back from the details, or unselect"],
+    ["PgUp PgDn", "another repetition of a block"],
     ["Backspace", "the graph's overview"],
     ["p", "in Memory, the peak"],
     ["/", "search"],
@@ -32,8 +34,12 @@ const details = (() => {
     return [heading, list];
   }
 
-  // Sentences from the compiler have names between backquotes.
-  const prose = (text) => text.split("`").map((part, at) => (at % 2 ? code(part) : part));
+  // Sentences from the compiler have names between backquotes, and a name may hold one itself.
+  const awkward = [...steps, ...tensors].map(({ name }) => name).filter((it) => it.includes("`"));
+  const literal = (name) => name.replace(/[^\w]/g, "\\$&");
+  const patterns = awkward.sort((a, b) => b.length - a.length).map(literal);
+  const quoted = new RegExp(`\`(${[...patterns, "[^`]*"].join("|")})\``);
+  const prose = (text) => text.split(quoted).map((part, at) => (at % 2 ? code(part) : part));
   const stepLine = (step) => line(link(step));
   const tensorLink = (tensor) => link(subjectOf(tensor), tensor.name);
   const tensorLine = (index) => line(tensorLink(tensors[index]), small(tensors[index].about));
@@ -145,6 +151,8 @@ const details = (() => {
     ];
   }
 
+  const ofBlock = ({ name, about }) => [element("h2", {}, name), line(about)];
+
   function ofPlan() {
     const busy = Array(plan.streams).fill(0);
     for (const step of steps) if (step.stream !== null) busy[step.stream] += cost(step);
@@ -176,7 +184,8 @@ const details = (() => {
   function refresh() {
     if (current === (focused() ?? state.missing)) return;
     current = focused() ?? state.missing;
-    const describe = { step: ofStep, tensor: ofTensor, arena: ofArena }[focused()?.kind] ?? ofPlan;
+    const kinds = { step: ofStep, tensor: ofTensor, arena: ofArena, block: ofBlock };
+    const describe = kinds[focused()?.kind] ?? ofPlan;
     // A link that was followed goes with the old details, and would take the keyboard with it.
     const hadKeyboard = panel.contains(document.activeElement);
     panel.replaceChildren(...describe(focused()).filter(Boolean));

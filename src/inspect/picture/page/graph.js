@@ -8,22 +8,29 @@ const graph = (() => {
   const groups = [...view.querySelectorAll(".sheet")];
   const whole = sheets.at(-1);
   let sheet = null;
-  // The box that the keyboard is on. A tensor may have several, and a folded block has no subject.
+  // The box that the keyboard is on. A tensor may have several.
   let cursor = null;
+
+  function addBlock(shape, opens) {
+    const [, name, size] = shape.querySelector("title").textContent.match(/^(.*): (.*)$/);
+    const about = `A folded block of ${size}. Enter or a click opens it.`;
+    blocks.push({ kind: "block", name, about, opens });
+    return blocks.at(-1);
+  }
 
   sheets.forEach((it, index) => {
     Object.assign(it, { index, group: groups[index] });
     const [shapes, paths] = [".items", ".arrows"].map((part) => [
       ...it.group.querySelector(part).children,
     ]);
-    it.boxes = it.boxes.map(({ place: [x, y, w], shows: [kind, which], outside }, at) => {
-      const subject = { step: steps, tensor: tensors }[kind]?.[which] ?? null;
+    it.boxes = it.boxes.map(({ place: [x, y, w], column, shows: [kind, which], outside }, at) => {
       const [opens, shape] = [kind === "sheet" ? sheets[which] : null, shapes[at]];
+      const subject = opens ? addBlock(shape, opens) : { step: steps, tensor: tensors }[kind][which];
       if (kind === "step" && !outside) shape.style.setProperty("--own", colourOf(subject.stream));
       shape.classList.toggle("outside", outside);
       shape.classList.toggle("fold", opens !== null);
       shape.querySelector("title").remove();
-      return { x, y, w, subject, opens, outside, shape, sources: [], targets: [], paths: [] };
+      return { x, y, w, column, subject, opens, outside, shape, sources: [], targets: [], paths: [] };
     });
     it.arrows = it.arrows.map(([start, end], at) => {
       const [from, to, path] = [it.boxes[start], it.boxes[end], paths[at]];
@@ -49,6 +56,30 @@ const graph = (() => {
     refresh();
   }
 
+  // What stands on another sheet for the selection: itself, its like in that repetition, or its block.
+  function counterpart(next) {
+    const { selected } = state;
+    if (selected && boxOf(selected, next)) return selected;
+    const own = next.boxes.filter((box) => !box.outside).map((box) => box.subject);
+    const isRepetition = (it) => it.index > 0 && it !== whole;
+    if (!isRepetition(sheet)) return null;
+    if (next.index === 0) {
+      const earlier = blocks.filter(({ opens }) => opens.index <= sheet.index);
+      return lowest(earlier, ({ opens }) => -opens.index) ?? null;
+    }
+    const name = next.title + selected?.name.slice(sheet.title.length);
+    return own.find((it) => it.name === name && it.kind === selected?.kind) ?? null;
+  }
+
+  // Opens a sheet at the reader's wish, which Back undoes.
+  function visit(next) {
+    if (next === sheet) return;
+    const subject = counterpart(next);
+    open(next);
+    select(subject);
+    if (!subject) byId("spoken").textContent = next.title;
+  }
+
   // The sheet in view is kept if it has the subject.
   function reveal(subject) {
     const home = [sheet, ...sheets].find((it) => boxOf(subject, it));
@@ -61,7 +92,7 @@ const graph = (() => {
   let [marked, lit] = [[], null];
   function refresh() {
     marked.forEach((part) => part.classList.remove("focus"));
-    const isMarked = (box) => (box.subject ? box.subject === focused() : box === cursor);
+    const isMarked = (box) => box.subject === focused();
     marked = sheet.boxes.filter(isMarked).flatMap((box) => [box.shape, ...box.paths]);
     marked.forEach((part) => part.classList.add("focus"));
     if (lit !== state.lit) light();
@@ -89,7 +120,7 @@ const graph = (() => {
     const [across, down] = camera.placeUnder(pointerX, pointerY);
     const covers = ({ x, y, w }) => across >= x && across <= x + w && Math.abs(down - y) <= HALF_BOX;
     const box = sheet.boxes.find(covers);
-    return box ? { box, subject: box.subject, hint: "A folded block. Click to open it." } : null;
+    return box ? { box, subject: box.subject } : null;
   }
 
   const distance = (box, x, y) => Math.hypot(box.x + box.w / 2 - x, box.y - y);
@@ -106,29 +137,29 @@ const graph = (() => {
 
   function jump(toEnd) {
     const own = sheet.boxes.filter((box) => !box.outside);
-    goTo(lowest(own, ({ x }) => (toEnd ? -x : x)), true);
+    goTo(lowest(own, ({ column }) => (toEnd ? -column : column)), true);
   }
 
-  const turn = (by) => open(sheets[clamp(sheet.index + by, 0, sheets.length - 1)]);
+  const turn = (by) => visit(sheets[clamp(sheet.index + by, 0, sheets.length - 1)]);
   const { pan, zoom, fit } = camera;
-  const choose = (picked) => (picked?.box.opens ? open(picked.box.opens) : goTo(picked?.box, false));
+  const choose = (picked) => (picked?.box.opens ? visit(picked.box.opens) : goTo(picked?.box, false));
   navigate(view, { pan, zoom, pick, choose });
   const others = {
-    Enter: () => (cursor?.opens ? open(cursor.opens) : byId("details").focus()),
-    Backspace: () => open(sheets[0]),
+    Enter: () => (cursor?.opens ? visit(cursor.opens) : byId("details").focus()),
+    Backspace: () => visit(sheets[0]),
     PageDown: () => turn(1),
     PageUp: () => turn(-1),
   };
   listenToKeys(view, { pan, zoom, fit, walk, jump, others });
   byId("condition-key").hidden = steps.every(({ when }) => when === null);
   menu.hidden = sheets[0] === whole;
-  menu.onchange = () => open(sheets[menu.selectedIndex]);
+  menu.onchange = () => visit(sheets[menu.selectedIndex]);
   byId("graph-up").onclick = () => {
-    open(sheets[0]);
+    visit(sheets[0]);
     view.focus();
   };
   byId("graph-in").onclick = () => zoom(1.5);
   byId("graph-out").onclick = () => zoom(1 / 1.5);
   byId("graph-fit").onclick = fit;
-  return { view, open, refresh, reveal };
+  return { view, open, refresh, reveal, shown: () => sheet };
 })();

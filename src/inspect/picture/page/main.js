@@ -10,7 +10,7 @@ function hover(target, event) {
   if (target) {
     const { name, about, op, stream, start, finish } = target.tensor ?? target.subject ?? {};
     const words = op ? `${op} on ${laneName(stream)}, ${formatTime(finish - start)}` : about;
-    tip.replaceChildren(...(name === undefined ? [target.hint] : [code(name), small(words)]));
+    tip.replaceChildren(code(name), small(words));
     tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - 370))}px`;
     tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 4)}px`;
   }
@@ -30,37 +30,50 @@ function show(subject, from) {
   if (subject?.kind === "arena") charts.reveal(subject.time, subject.time);
   search.markSelected();
   refresh();
-  byId("spoken").textContent = subject?.name ?? "";
+  byId("spoken").textContent =
+    subject?.kind === "block" ? `${subject.name}. ${subject.about}` : (subject?.name ?? "");
 }
 
-// The address names the selection, so that a link can point at it and Back returns to it. A walk
-// by keyboard is one entry in the history, however long it is.
-let wasWalking = false;
+// The address names the selection, or else the sheet, so that a link can point at it and Back returns
+// to it. A walk by keyboard is one entry in the history, however long it is.
+let [wasWalking, lastSheet] = [false, sheets[0]];
 function select(subject, { from, isWalking = false } = {}) {
-  const isNewEntry = subject !== state.selected && !(isWalking && wasWalking);
+  const isNew = subject !== state.selected || graph.shown() !== lastSheet;
+  const method = isNew && !(isWalking && wasWalking) ? "pushState" : "replaceState";
   show(subject, from);
-  wasWalking = isWalking;
+  [wasWalking, lastSheet] = [isWalking, graph.shown()];
   try {
-    history[isNewEntry ? "pushState" : "replaceState"](null, "", addressOf(subject));
+    history[method]({ sheet: lastSheet.index }, "", addressOf(subject, lastSheet));
   } catch {
     // Some browsers ration these calls, and a held key passes that.
   }
 }
 
 function followAddress() {
-  wasWalking = false;
+  const named = sheets.find((sheet) => addressOfSheet(sheet) === location.hash);
+  graph.open(named ?? sheets[history.state?.sheet] ?? sheets[0]);
   show(subjectAt(location.hash));
-  if (state.selected === null && location.hash) state.missing = decoded(location.hash.slice(1));
+  [wasWalking, lastSheet] = [false, graph.shown()];
+  if (!state.selected && !named && location.hash) state.missing = decoded(location.hash.slice(1));
   refresh();
 }
 
+const PANES = { g: graph.view, t: timeline.view, m: memory.view };
+let lastPane = graph.view;
+Object.values(PANES).forEach((pane) => pane.addEventListener("focus", () => (lastPane = pane)));
+
 addEventListener("keydown", (event) => {
+  const isTyping = event.target === search.box || event.target === byId("sheet");
+  const isPlain = !(isTyping || event.altKey || event.ctrlKey || event.metaKey);
   if (event.key === "/" && event.target !== search.box) {
     event.preventDefault();
     search.box.focus();
     search.box.select();
+  } else if (isPlain && Object.hasOwn(PANES, event.key)) {
+    PANES[event.key].focus();
   } else if (event.key === "Escape" && !search.clear()) {
-    select(null);
+    if (byId("details").contains(event.target)) lastPane.focus();
+    else select(null);
   }
 });
 
@@ -109,7 +122,7 @@ for (const button of document.querySelectorAll(".expand")) {
   };
 }
 dark.onchange = onresize = redraw;
-onhashchange = followAddress;
+onpopstate = followAddress;
 rootStyle.colorScheme = storedTheme();
 timeline.resize();
 graph.open(sheets[0]);

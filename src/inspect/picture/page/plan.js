@@ -6,7 +6,9 @@ const plan = JSON.parse(byId("plan").textContent);
 const { steps, tensors, arenas, sheets } = plan;
 const critical = new Set(plan.critical);
 
-// A subject is what the details are about: one of the steps, the tensors or the arenas.
+// A subject is what the details are about: one of the steps, the tensors, the arenas or the blocks.
+// The graph adds a block for each folded box.
+const blocks = [];
 for (const [kind, all] of Object.entries({ step: steps, tensor: tensors, arena: arenas })) {
   all.forEach((subject, index) => Object.assign(subject, { kind, index }));
 }
@@ -44,8 +46,10 @@ for (const tensor of tensors) {
 for (const step of steps) step.fused.forEach(([name]) => subjectsByName.set(name, step));
 for (const step of steps) subjectsByName.set(step.name, step);
 
-function addressOf(subject) {
-  if (subject === null) return "#";
+const addressOfSheet = ({ title }) => `#/sheet/${encodeURIComponent(title)}`;
+
+function addressOf(subject, sheet) {
+  if (subject === null) return sheet?.index ? addressOfSheet(sheet) : "#";
   const name = encodeURIComponent(subject.name);
   return subjectsByName.get(subject.name) === subject ? `#${name}` : `#/${subject.kind}/${name}`;
 }
@@ -59,8 +63,8 @@ function decoded(text) {
 }
 
 function subjectAt(address) {
-  const [, kind, name] = address.match(/^#\/(tensor|arena)\/(.*)$/) ?? [];
-  const all = kind === "tensor" ? tensors : arenas;
+  const [, kind, name] = address.match(/^#\/(tensor|arena|block)\/(.*)$/) ?? [];
+  const all = { tensor: tensors, arena: arenas, block: blocks }[kind];
   const named = kind && all.find((subject) => subject.name === decoded(name));
   return named || subjectsByName.get(decoded(address.slice(1))) || null;
 }

@@ -20,7 +20,23 @@ const LENGTHS: [usize; 4] = [28, 48, 80, 200];
 pub(super) struct Label {
     pub name: String,
     pub caption: String,
+    /// Where the name goes on in the second line, which then has no caption.
+    pub name_break: Option<usize>,
     pub box_width: f64,
+}
+
+impl Label {
+    /// The name alone, and a long one on both lines.
+    pub fn narrowed(self, shape: Shape) -> Self {
+        let name = self.name;
+        let longer_line = |&at: &usize| name[..at].width().max(name[at..].width());
+        let joints = name.match_indices(['.', '_', '/']).map(|(at, _)| at + 1);
+        let name_break =
+            joints.filter(|&at| name.width() > 8 && at < name.len()).min_by_key(longer_line);
+        let letters = name_break.as_ref().map_or(name.width(), longer_line);
+        let box_width = (letters as f64 * LETTER.0 + padding(shape) - 6.0).ceil();
+        Self { name, caption: String::new(), name_break, box_width }
+    }
 }
 
 pub(super) fn labels(scene: &Scene) -> Vec<Label> {
@@ -47,13 +63,16 @@ fn label(name: String, item: &Item) -> Label {
     for tag in &item.tags {
         caption += &format!(" · {tag}");
     }
-    let padding = match item.shape {
+    let words = (name.width() as f64 * LETTER.0).max(caption.width() as f64 * LETTER.1);
+    Label { name, caption, name_break: None, box_width: (words + padding(item.shape)).ceil() }
+}
+
+fn padding(shape: Shape) -> f64 {
+    match shape {
         Shape::Step | Shape::Outside => 18.0,
         Shape::Copy | Shape::Terminal | Shape::View => 28.0,
         Shape::State | Shape::Fold => 40.0,
-    };
-    let words = (name.width() as f64 * LETTER.0).max(caption.width() as f64 * LETTER.1);
-    Label { name, caption, box_width: (words + padding).ceil() }
+    }
 }
 
 fn clipped(text: &str, letters: usize) -> String {

@@ -2,6 +2,7 @@
 
 mod drawing;
 mod marks;
+mod rows;
 
 pub(super) use self::{
     drawing::Drawing,
