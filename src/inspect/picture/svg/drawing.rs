@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{
-    marks::{self, DASHED_OUTLINE, FONT, Label, outline, stroke, text},
+    marks::{self, DASHED_OUTLINE, FONT, Label, MARGIN, outline, stroke, text},
     rows::{self, Turns},
 };
 use crate::inspect::{
@@ -16,7 +16,6 @@ use crate::inspect::{
 };
 
 const BOX_HEIGHT: f64 = 40.0;
-pub(super) const MARGIN: f64 = 12.0;
 const ARROWHEAD: f64 = 7.0;
 /// The page's graph pane in a window of 1280 by 800, and the scale at which names are 10 px high.
 const PANE: (f64, f64) = (925.0, 330.0);

@@ -10,6 +10,7 @@ use crate::inspect::{
 
 pub(super) const FONT: &str =
     "ui-monospace,SFMono-Regular,Menlo,Consolas,'DejaVu Sans Mono',monospace";
+pub(super) const MARGIN: f64 = 12.0;
 pub(super) const DASHED_OUTLINE: &str = " stroke-dasharray=\"6 3\"";
 /// The widths of a letter of a name and of a caption.
 const LETTER: (f64, f64) = (7.9, 6.1);

@@ -4,13 +4,10 @@ mod drawing;
 mod marks;
 mod rows;
 
+use self::marks::{DASHED_OUTLINE, FONT, MARGIN, outline, stroke};
 pub(super) use self::{
     drawing::Drawing,
     marks::{definitions, text},
-};
-use self::{
-    drawing::MARGIN,
-    marks::{DASHED_OUTLINE, FONT, outline, stroke},
 };
 use super::{
     colours::{HOST_COLOUR, colour},

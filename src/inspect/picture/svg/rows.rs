@@ -8,7 +8,7 @@
 
 use std::collections::BTreeMap;
 
-use super::drawing::MARGIN;
+use super::marks::MARGIN;
 use crate::inspect::picture::layout::{Layout, Slot};
 
 /// Between the lines that turn side by side.
