@@ -74,6 +74,15 @@ impl Visit<'_> for Module {
     }
 }
 
+/// What `#[path = ".."]` says.
+fn stated_path(attributes: &[syn::Attribute]) -> Option<String> {
+    let attribute = attributes.iter().find(|it| it.path().is_ident("path"))?;
+    match &attribute.meta.require_name_value().ok()?.value {
+        syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(path), .. }) => Some(path.value()),
+        _ => None,
+    }
+}
+
 fn read(file: &Path, name: Name, modules: &mut Modules) {
     let syntax = syn::parse_file(&fs::read_to_string(file).unwrap()).unwrap();
     let is_folder = file.ends_with("mod.rs") || name.is_empty();
@@ -81,8 +90,9 @@ fn read(file: &Path, name: Name, modules: &mut Modules) {
     for item in &syntax.items {
         let Item::Mod(child) = item else { continue };
         if child.content.is_none() && !is_for_tests(&child.attrs) {
+            let stated = stated_path(&child.attrs).map(|path| file.with_file_name(path));
             let child = child.ident.to_string();
-            let flat = folder.join(format!("{child}.rs"));
+            let flat = stated.unwrap_or_else(|| folder.join(format!("{child}.rs")));
             let file = if flat.exists() { flat } else { folder.join(&child).join("mod.rs") };
             read(&file, [name.clone(), vec![child]].concat(), modules);
         }
