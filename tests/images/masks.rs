@@ -162,7 +162,7 @@ fn the_command_warns_once_where_exif_turns_pictures_away_from_their_masks() {
 fn a_mask_needs_no_closing_chunk() {
     let mut mask = flat(7);
     mask.truncate(mask.len() - 12);
-    assert_eq!(classes(with_mask(mask), "U8").unwrap(), [7; 3]);
+    assert_eq!(classes(with_mask(mask), "I32").unwrap(), [7; 3]);
 }
 
 #[test]
