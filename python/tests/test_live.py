@@ -45,7 +45,10 @@ def test_a_run_ends_at_the_first_test_that_passes(options, count):
     assert number(runtime.state["total"]) == 3 * count
 
 
-def test_ctrl_c_ends_a_run_that_never_would():
+def test_ctrl_c_ends_a_run_that_never_would(request):
+    # A background job starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     runtime = sp.Runtime(sums(), "cpu")
     threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
