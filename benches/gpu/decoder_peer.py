@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from cuda_graph import as_cuda_graph
 from torch.nn import functional
 
 # As decoder.rs and plans/llama.ron have them.
@@ -92,24 +93,6 @@ class Decoder:
         return self.logits.argmax()
 
 
-def as_cuda_graph(decoder: Decoder) -> Callable[[], torch.Tensor]:
-    # PyTorch asks for a warm-up on a side stream before a capture.
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        decoder.step()
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        answer = decoder.step()
-
-    def replay() -> torch.Tensor:
-        graph.replay()
-        return answer
-
-    return replay
-
-
 def report(
     against: str, decoder: Decoder, step: Callable[[], torch.Tensor], args: argparse.Namespace
 ) -> None:
@@ -146,7 +129,7 @@ def main() -> None:
         decoder = Decoder(read_weights(args.folder / "model.safetensors", args.device), args.tokens)
         report("PyTorch eager", decoder, decoder.step, args)
         if args.device == "cuda":
-            report("PyTorch graph", decoder, as_cuda_graph(decoder), args)
+            report("PyTorch graph", decoder, as_cuda_graph(decoder.step), args)
 
 
 if __name__ == "__main__":

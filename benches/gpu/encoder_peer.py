@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from cuda_graph import as_cuda_graph
 from torch.nn import functional
 
 HEADS, EPSILON = 12, 1e-12
@@ -63,24 +64,6 @@ class Encoder:
             inner = functional.gelu(torch.addmm(up_bias, x, up))
             x = norm(x + torch.addmm(down_bias, inner, down), *last_norm)
         return x.view(batch, length, -1)
-
-
-def as_cuda_graph(step: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
-    # PyTorch asks for a warm-up on a side stream before a capture.
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        step()
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        result = step()
-
-    def replay() -> torch.Tensor:
-        graph.replay()
-        return result
-
-    return replay
 
 
 def measure(encoder: Encoder, name: str, args: argparse.Namespace) -> None:

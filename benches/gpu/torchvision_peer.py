@@ -20,6 +20,7 @@ import numpy as np
 import torch
 import torchvision
 from batched_peer import BLUR_TAPS, DEVIATION, MEAN, Crops, Pipeline
+from cuda_graph import as_cuda_graph
 from torchvision.transforms import v2
 
 # Makes the crops of one batch.
@@ -51,21 +52,8 @@ def v2_loop(pictures: torch.Tensor, kinds: list[Crops]) -> Work:
     return lambda: [finish(torch.stack([view(picture) for picture in planes])) for view in views]
 
 
-def as_cuda_graph(work: Work) -> Work:
-    # PyTorch asks for a warm-up on a side stream before a capture.
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        work()
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        outputs = work()
-
-    def replay() -> list[torch.Tensor]:
-        graph.replay()
-        return outputs
-
+def as_random_cuda_graph(work: Work) -> Work:
+    replay = as_cuda_graph(work)
     before = replay()[0].clone()
     if torch.equal(before, replay()[0]):
         raise SystemExit("the replayed graph draws no new parameters")
@@ -119,7 +107,7 @@ def main() -> None:
             report(name, "batched", pipeline, args.rounds, batches)
         if on_gpu:
             for name, pipeline in pipelines.items():
-                report(name, "batched graph", as_cuda_graph(pipeline), args.rounds, batches)
+                report(name, "batched graph", as_random_cuda_graph(pipeline), args.rounds, batches)
 
 
 if __name__ == "__main__":
