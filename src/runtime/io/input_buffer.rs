@@ -6,7 +6,7 @@ use super::{
     binding::as_zeros_and_ones,
     inputs::{Given, Inputs},
     owned::OwnedTensor,
-    ports::{Ports, Role},
+    ports::{Ports, Role, fits},
 };
 use crate::{
     DType, Dim, Element, Result,
@@ -60,12 +60,8 @@ impl Ports {
         allocator: &Allocator,
     ) -> Result<InputBuffer> {
         let port = &self.all[self.input_position(name)?];
-        let fits = |(dim, &size): (&Dim, &usize)| match *dim {
-            Dim::Fixed(fixed) => size as u64 == fixed,
-            _ => size as u64 <= dim.max(),
-        };
         let ty = &port.ty;
-        if shape.len() != ty.shape.len() || !ty.shape.iter().zip(shape).all(fits) {
+        if !fits(shape, &ty.shape) {
             let bounds: Vec<u64> = ty.shape.iter().map(Dim::max).collect();
             let message = format!("input `{name}` is {ty}, at most {bounds:?}, not {shape:?}");
             return Err(bad_input(message));

@@ -182,6 +182,15 @@ pub(crate) fn alignments(program: &Program) -> Vec<u64> {
     alignments
 }
 
+/// Whether `shape` has the fixed sizes of `declared`, and keeps to its bounds.
+pub(super) fn fits(shape: &[usize], declared: &[Dim]) -> bool {
+    let size_fits = |(&size, dim): (&usize, &Dim)| match *dim {
+        Dim::Fixed(fixed) => size as u64 == fixed,
+        _ => size as u64 <= dim.max(),
+    };
+    shape.len() == declared.len() && shape.iter().zip(declared).all(size_fits)
+}
+
 /// Rust has no element type for Bool but `u8`.
 pub(crate) fn stands_for(given: DType, wanted: DType) -> bool {
     given == wanted || (given, wanted) == (DType::U8, DType::Bool)

@@ -9,12 +9,12 @@ use std::{
 };
 
 use super::{
-    ports::stands_for,
+    ports::{fits, stands_for},
     scope::Scope,
     store::{Entry, Store},
 };
 use crate::{
-    DType, Dim, Element, PlanTensor, Result,
+    DType, Element, PlanTensor, Result,
     cuda::StreamRef,
     limits,
     program::Memory,
@@ -223,14 +223,7 @@ impl Scope<'_> {
         path: impl AsRef<Path>,
     ) -> Result<Tensor<'_>> {
         let file = npy::Reader::open(path.as_ref(), limits::TENSOR_BYTES)?;
-        let fits = |(dim, &size): (&Dim, &usize)| match dim {
-            Dim::Fixed(fixed) => size as u64 == *fixed,
-            _ => size as u64 <= dim.max(),
-        };
-        if !stands_for(file.dtype, input.dtype())
-            || file.shape.len() != input.shape().len()
-            || !input.shape().iter().zip(&file.shape).all(fits)
-        {
+        if !stands_for(file.dtype, input.dtype()) || !fits(&file.shape, input.shape()) {
             let wanted = TensorType::new(input.dtype(), input.shape().to_vec());
             let bounds = input.shape().iter().filter_map(|dim| Some((dim.name()?, dim.max())));
             let bounds: String =
